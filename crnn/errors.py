@@ -1,0 +1,5 @@
+"""The one exception for mistakes that a user can mend."""
+
+
+class CrnnError(ValueError):
+    """Bad input. The message names the file, line or key, and the remedy."""
