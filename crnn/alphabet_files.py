@@ -1,0 +1,192 @@
+"""Built-in alphabets, and alphabet files as other toolkits write them."""
+
+import ast
+import difflib
+import logging
+import os
+import string
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+from crnn.alphabet import Alphabet
+from crnn.errors import CrnnError
+from crnn.textfile import read_text
+
+logger = logging.getLogger(__name__)
+
+BUILT_IN = ("default", "common", "ascii", "digits")
+DEFAULT_FILE = Path(__file__).parent / "assets" / "alphabet-default.txt"
+ASCII = "".join(map(chr, range(0x20, 0x7F)))
+MAX_ALPHABET_BYTES = 8 * 2**20
+
+_BLANK_WORDS = ("blank", "<blank>", "[blank]", "[ctcblank]")
+# An emoji sequence is one entry of several code points; a longer line is no single class.
+_MAX_ENTRY_LENGTH = 16
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """One way to take a file. A checkpoint's size chooses among them."""
+
+    chars: list[str]
+    note: str = ""
+
+
+def load_alphabet(name_or_path: str | os.PathLike[str], *, classes: int | None = None) -> Alphabet:
+    """A built-in alphabet, or a file's. `classes` is the size of the head it must fit, blank included."""
+    if isinstance(name_or_path, str) and name_or_path in BUILT_IN:
+        readings = [_Reading(_built_in(name_or_path))]
+    else:
+        readings = _file_readings(Path(name_or_path), classes)
+    if classes is None:
+        chosen = readings[0]
+    else:
+        fitting = [reading for reading in readings if len(reading.chars) + 1 == classes]
+        if not fitting:
+            size = len(readings[0].chars)
+            raise CrnnError(
+                f"alphabet {name_or_path} has {size} characters, which with the blank make {size + 1} "
+                f"classes, but the checkpoint has {classes}. Give the alphabet that it was trained with."
+            )
+        chosen = fitting[0]
+    if chosen.note:
+        logger.info("%s: %s", name_or_path, chosen.note)
+    return Alphabet(chosen.chars)
+
+
+def gb2312_hanzi(level: int) -> str:
+    """GB2312's Chinese characters up to `level`: 3,755 at level 1, 6,763 at level 2."""
+    rows = range(0xB0, 0xD8 if level == 1 else 0xF8)
+    cells = (bytes([row, cell]) for row in rows for cell in range(0xA1, 0xFF))
+    return "".join(cell.decode("gb2312", "ignore") for cell in cells if not b"\xd7\xfa" <= cell < b"\xd8")
+
+
+def _built_in(name: str) -> list[str]:
+    if name == "default":
+        return list(read_text(DEFAULT_FILE).replace("\n", ""))
+    return list({"common": gb2312_hanzi(level=1), "ascii": ASCII, "digits": string.digits}[name])
+
+
+def _file_readings(path: Path, classes: int | None) -> list[_Reading]:
+    if not path.exists():
+        nearest = difflib.get_close_matches(str(path), BUILT_IN, n=1)
+        advice = f"Did you mean {nearest[0]}?" if nearest else f"Give a file or one of {', '.join(BUILT_IN)}."
+        raise CrnnError(f"alphabet {path} is neither a file nor a built-in name. {advice}")
+    if path.stat().st_size > MAX_ALPHABET_BYTES:
+        raise CrnnError(f"{path} is over {MAX_ALPHABET_BYTES >> 20} MiB, too large to be an alphabet")
+    text = read_text(path)
+    if not text.strip("\n"):
+        raise CrnnError(f"alphabet {path} is empty; write one character a line")
+    if path.suffix.lower() == ".py":
+        return _python_readings(path, text, classes)
+    readings = _text_readings(path, text)
+    with_space = [
+        _Reading([*reading.chars, " "], "appended a space to fit the checkpoint, as use_space_char does")
+        for reading in readings
+        if " " not in reading.chars
+    ]
+    return readings + with_space
+
+
+def _text_readings(path: Path, text: str) -> list[_Reading]:
+    # Not splitlines(), which also breaks at characters that an alphabet may hold.
+    lines = text.removesuffix("\n").split("\n")
+    filled = [line for line in lines if line]
+    if len(filled) == 1:
+        one_string = filled[0]
+        return [_Reading(list(one_string)), _Reading([*one_string, "\n"], "the final line end is a class")]
+
+    entries = [_entry(line) for line in lines]
+    for number, entry in enumerate(entries, start=1):
+        if not _is_one_class(entry) and not (entry.lower() in _BLANK_WORDS and not any(entries[: number - 1])):
+            raise CrnnError(
+                f"{path}, line {number}: {entry[:30]!r} is more than one character. "
+                "Write one character a line, or all of them on a single line."
+            )
+    first = next(i for i, entry in enumerate(entries) if entry)
+    if entries[first].lower() in _BLANK_WORDS:
+        entries = entries[first + 1 :]
+    last = max(i for i, entry in enumerate(entries) if entry)
+    kept = "empty lines hold their classes, to fit the checkpoint"
+    return [
+        _Reading([entry for entry in entries if entry]),
+        _Reading(entries[: last + 1], kept),
+        _Reading(entries, kept),
+    ]
+
+
+def _entry(line: str) -> str:
+    """A line of white space is a character; white space beside a character is an accident."""
+    entry = line.strip(" \t") or line[:1]
+    return " " if entry == "<space>" else entry
+
+
+def _is_one_class(entry: str) -> bool:
+    """One code point, a <token>, or a glyph built of several, such as a flag or an accented letter."""
+    if len(entry) <= 1:
+        return True
+    is_token = entry[0] + entry[-1] in ("<>", "[]")
+    is_glyph = not any(char.isalnum() or char.isascii() for char in entry[1:])
+    return len(entry) <= _MAX_ENTRY_LENGTH and (is_token or is_glyph)
+
+
+def _python_readings(path: Path, text: str, classes: int | None) -> list[_Reading]:
+    strings = _string_variables(path, text)
+    if not strings:
+        raise CrnnError(f'{path} assigns no string; expected a line like alphabet = "..."')
+    fitting = {name: value for name, value in strings.items() if len(value) + 1 == classes} or strings
+    if len(set(fitting.values())) > 1:
+        sizes = ", ".join(f"{name} ({len(value)} characters)" for name, value in fitting.items())
+        need = "" if classes is None else f", and the checkpoint's {classes} classes need {classes - 1}"
+        raise CrnnError(f"{path} holds several strings: {sizes}{need}. Give a file with only the right one.")
+    name, value = next(iter(fitting.items()))
+    return [_Reading(list(value), f"using {name}" if len(strings) > 1 else "")]
+
+
+def _string_variables(path: Path, text: str) -> dict[str, str]:
+    """The file's top-level string assignments. It is parsed, never run."""
+    try:
+        with warnings.catch_warnings():
+            # Alphabets hold stray backslashes, which Python keeps but warns about.
+            warnings.simplefilter("ignore")
+            statements = ast.parse(text).body
+    except SyntaxError as error:
+        raise CrnnError(f"{path}, line {error.lineno}: not valid Python ({error.msg})") from None
+    except (RecursionError, MemoryError):
+        raise CrnnError(f"{path} is nested too deeply to be an alphabet") from None
+
+    strings: dict[str, str] = {}
+    for statement in statements:
+        match statement:
+            case ast.Assign([ast.Name(name), *_], node) | ast.AnnAssign(ast.Name(name), _, ast.expr() as node):
+                value = _string_value(node, strings)
+            case ast.AugAssign(ast.Name(name), operator, node):
+                value = _string_value(ast.BinOp(ast.Name(name, ast.Load()), operator, node), strings)
+            case _:
+                continue
+        if value:
+            strings[name] = value
+        elif name in strings:
+            raise CrnnError(
+                f"{path}, line {statement.lineno}: {name} is changed by code, which is never run. "
+                "Save its final value to a text file, one character a line."
+            )
+    return strings
+
+
+def _string_value(node: ast.expr, known: dict[str, str]) -> str | None:
+    match node:
+        case ast.Constant(str() as value):
+            return value
+        case ast.Name(name):
+            return known.get(name)
+        case ast.BinOp(left, ast.Add(), right):
+            head, tail = _string_value(left, known), _string_value(right, known)
+            if head is not None and tail is not None and len(head) + len(tail) <= MAX_ALPHABET_BYTES:
+                return head + tail
+        case ast.List(items) | ast.Tuple(items):
+            chars = [_string_value(item, known) or "" for item in items]
+            if all(len(char) == 1 for char in chars):
+                return "".join(chars)
+    return None
