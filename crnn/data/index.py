@@ -1,0 +1,152 @@
+"""What a source holds, as arrays, and which of its lines a network can learn from."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from crnn.alphabet import Alphabet, describe_char
+from crnn.data import index_cache
+from crnn.data.scan import decode_faults, encode_faults, scan
+from crnn.data.skips import EMPTY_LABEL, OUTSIDE_ALPHABET, TOO_LONG, Skip, Skips
+from crnn.data.sources import Source
+from crnn.errors import CrnnError
+
+CACHED_FROM = 10_000
+MAX_UNUSABLE_SHARE = 0.3
+
+FramesFor = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+class LineIndex:
+    """One entry a sample. A sample that cannot be read is 0 wide and high, and has no label."""
+
+    def __init__(self, source: Source, arrays: index_cache.Arrays) -> None:
+        self.source = source
+        self.widths = arrays["widths"]
+        self.heights = arrays["heights"]
+        self.digests = arrays["digests"]  # 64-bit hashes of the pixels
+        self.lengths = arrays["lengths"]
+        self.code_points = arrays["code_points"]  # all labels, end to end
+        self.offsets = np.concatenate([[0], np.cumsum(self.lengths, dtype=np.int64)])
+        self._faults = arrays["faults"]
+
+    def __len__(self) -> int:
+        return len(self.widths)
+
+    @property
+    def readable(self) -> np.ndarray:
+        return self.widths > 0
+
+    def label(self, row: int) -> str:
+        return self.code_points[self.offsets[row] : self.offsets[row + 1]].tobytes().decode("utf-32-le")
+
+    def char_counts(self) -> Counter[str]:
+        codes, counts = np.unique(self.code_points, return_counts=True)
+        return Counter(dict(zip(map(chr, codes), counts.tolist(), strict=True)))
+
+    def frames_needed(self) -> np.ndarray:
+        """CTC takes a frame for each character, and one more between equal neighbours."""
+        repeats = np.flatnonzero(self.code_points[1:] == self.code_points[:-1]) + 1
+        rows = self.rows_of(repeats)
+        return self.lengths + np.bincount(rows[repeats != self.offsets[rows]], minlength=len(self))
+
+    def rows_of(self, positions: np.ndarray) -> np.ndarray:
+        """The rows that these positions in `code_points` belong to."""
+        return np.searchsorted(self.offsets, positions, side="right") - 1
+
+    def unreadable(self) -> Skips:
+        """The rows that could not be parsed, and the samples that could not be read."""
+        skips = Skips(self.source.bad_rows)
+        for row, reason, detail in decode_faults(self._faults):
+            skips.add(Skip(self.source.locate(row), reason, detail))
+        return skips
+
+
+@dataclass(frozen=True)
+class Selection:
+    rows: np.ndarray
+    skips: Skips
+
+
+def index_source(source: Source) -> LineIndex:
+    """Decode every sample once. A large source's result is kept until any of its files changes."""
+    if len(source) < CACHED_FROM:
+        return LineIndex(source, scan(source))
+    file = index_cache.cache_file(source.fingerprint())
+    arrays = index_cache.load(file)
+    if arrays is None:
+        with index_cache.building(file):
+            arrays = index_cache.load(file)
+            if arrays is None:
+                arrays = scan(source)
+                index_cache.save(file, arrays)
+    return LineIndex(source, arrays)
+
+
+def cache_index_of_copy(copy: Source, original: LineIndex, copied: np.ndarray) -> None:
+    """Spare the first run on `copy` its pass. It holds the rows of `original` where `copied` is true."""
+    if len(copy) >= CACHED_FROM:
+        arrays = {name: getattr(original, name)[copied] for name in ("widths", "heights", "digests", "lengths")}
+        arrays["code_points"] = original.code_points[np.repeat(copied, original.lengths)]
+        arrays["faults"] = encode_faults([])
+        index_cache.save(index_cache.cache_file(copy.fingerprint()), arrays)
+
+
+def select_usable(index: LineIndex, alphabet: Alphabet, frames_for: FramesFor) -> Selection:
+    """The rows to train on. Every other row is in `skips`, under the first reason that applies."""
+    usable = index.readable
+    skips = index.unreadable()
+
+    def skip(reason: str, failing: np.ndarray, describe: Callable[[int], Skip]) -> None:
+        skips.add_rows(reason, np.flatnonzero(usable & failing), describe)
+        usable[failing] = False
+
+    frames = np.zeros(len(index), np.int64)
+    if usable.any():
+        frames[usable] = frames_for(index.widths[usable].astype(np.int64), index.heights[usable].astype(np.int64))
+    needed = index.frames_needed()
+    skip(EMPTY_LABEL, index.lengths == 0, partial(_describe_empty, index))
+    skip(OUTSIDE_ALPHABET, _outside(index, alphabet), partial(_describe_outside, index, alphabet))
+    skip(TOO_LONG, needed > frames, partial(_describe_too_long, index, needed, frames))
+    return Selection(np.flatnonzero(usable), skips)
+
+
+def require_usable(selection: Selection, source: Source) -> None:
+    """Stop when so much is skipped that the cause is surely a mistake."""
+    skipped = len(selection.skips)
+    total = len(selection.rows) + skipped
+    if not len(selection.rows) or skipped > MAX_UNUSABLE_SHARE * total:
+        raise CrnnError(
+            f"{source.path}: {skipped:,} of {total:,} lines are unusable.\n{selection.skips.explain()}\n"
+            "`crnn check DATA --all` lists every one."
+        )
+
+
+def _outside(index: LineIndex, alphabet: Alphabet) -> np.ndarray:
+    is_absent = np.ones(sys.maxunicode + 1, bool)
+    is_absent[[ord(char) for char in alphabet.chars if len(char) == 1]] = False
+    outside = np.zeros(len(index), bool)
+    outside[index.rows_of(np.flatnonzero(is_absent[index.code_points]))] = True
+    return outside
+
+
+def _describe_empty(index: LineIndex, row: int) -> Skip:
+    return Skip(index.source.locate(row), EMPTY_LABEL)
+
+
+def _describe_outside(index: LineIndex, alphabet: Alphabet, row: int) -> Skip:
+    absent = ", ".join(map(describe_char, alphabet.missing(index.label(row))))
+    return Skip(index.source.locate(row), OUTSIDE_ALPHABET, absent)
+
+
+def _describe_too_long(index: LineIndex, needed: np.ndarray, frames: np.ndarray, row: int) -> Skip:
+    return Skip(
+        index.source.locate(row),
+        TOO_LONG,
+        f"its {index.lengths[row]} characters need {needed[row]} frames, "
+        f"and its {index.widths[row]}x{index.heights[row]} image gives {frames[row]}",
+    )

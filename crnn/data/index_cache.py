@@ -1,0 +1,82 @@
+"""Keeping the index of a large source between runs."""
+
+import contextlib
+import hashlib
+import logging
+import os
+import sys
+import tempfile
+import time
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import filelock
+import numpy as np
+import PIL
+
+from crnn import __version__
+
+logger = logging.getLogger(__name__)
+
+Arrays = dict[str, np.ndarray]
+
+# Raise this when the arrays or the rules that fill them change.
+_LAYOUT = 1
+_UNUSED_SECONDS = 30 * 24 * 3600
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("CRNN_CACHE"):
+        return Path(chosen)
+    if sys.platform == "win32" and "LOCALAPPDATA" in os.environ:
+        return Path(os.environ["LOCALAPPDATA"], "crnn")
+    usual = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
+    # Unlike pathlib's, this expanduser does not raise for a user without a home.
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser(usual), "crnn")  # noqa: PTH111
+
+
+def cache_file(fingerprint: bytes) -> Path:
+    key = hashlib.blake2b(repr((_LAYOUT, __version__, PIL.__version__, fingerprint)).encode(), digest_size=16)
+    return cache_folder() / "index" / f"{key.hexdigest()}.npz"
+
+
+def load(file: Path) -> Arrays | None:
+    """None if it is absent or damaged; the archive's checksums tell."""
+    try:
+        with file.open("rb") as opened, np.load(opened) as archive:
+            arrays = dict(archive)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+        return None
+    with contextlib.suppress(OSError):
+        file.touch()
+    return arrays
+
+
+def save(file: Path, arrays: Arrays) -> None:
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=file.parent) as folder:
+            np.savez(Path(folder, file.name), **arrays)  # type: ignore[arg-type]
+            Path(folder, file.name).replace(file)
+    except OSError as error:
+        logger.warning(
+            "cannot keep the index in %s (%s), so the next run reads every image again. "
+            "Set CRNN_CACHE to a writable folder.",
+            *(file.parent, error.strerror),
+        )
+        return
+    for other in file.parent.iterdir():
+        with contextlib.suppress(OSError):
+            if time.time() - other.stat().st_mtime > _UNUSED_SECONDS:
+                other.unlink()
+
+
+@contextlib.contextmanager
+def building(file: Path) -> Iterator[None]:
+    """Let one rank build while the others wait. Without a lock they all build, which is only slower."""
+    with contextlib.ExitStack() as held:
+        with contextlib.suppress(OSError, NotImplementedError):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            held.enter_context(filelock.FileLock(file.with_suffix(".lock")))
+        yield

@@ -1,0 +1,175 @@
+"""Writing a database that appears whole or not at all."""
+
+import contextlib
+import glob
+import os
+import pickle
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from types import TracebackType
+
+import lmdb
+
+from crnn.data.lmdb_source import COUNT_KEY, DATA_FILE, IMAGE_KEY, LABEL_KEY
+from crnn.errors import CrnnError
+
+_FIRST_MAP_BYTES = 2**20
+_BATCH_BYTES = 8 * 2**20
+_BATCH_LINES = 4096
+# py-lmdb 3 also bundles LMDB 1.0, whose files other toolkits cannot read.
+_FILE_FORMAT = {"lib_version": 0} if hasattr(lmdb.Environment, "lib_version") else {}
+
+
+def check_destination(path: Path, overwrite: bool) -> None:
+    if (path / DATA_FILE).exists():
+        if not overwrite:
+            raise CrnnError(f"{path} already holds a database. Choose another name, or pass --overwrite.")
+    elif path.exists() and not (path.is_dir() and all(_is_leftover(child) for child in path.iterdir())):
+        raise CrnnError(f"{path} exists and is not a database, so it is left alone. Choose another name.")
+
+
+def _is_leftover(path: Path) -> bool:
+    return path.name == "lock.mdb" or path.suffix == ".partial"
+
+
+class LmdbWriter:
+    """`with LmdbWriter(path) as writer: writer.add(image_bytes, label)`
+
+    Nothing is at `path`, and an older database there is intact, until the block ends without an error.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        self.path = Path(path)
+        self._overwrite = overwrite
+        self._count = 0
+        self._images: list[tuple[bytes, bytes]] = []
+        self._labels: list[tuple[bytes, bytes]] = []
+        self._pending_bytes = 0
+        self._batches = 0
+        self._finished = False
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __enter__(self) -> "LmdbWriter":
+        with self._explaining_errors(), contextlib.ExitStack() as cleanup:
+            check_destination(self.path, self._overwrite)
+            # Beside the real folder, so that a link to another disk works.
+            beside = self.path.resolve()
+            beside.parent.mkdir(parents=True, exist_ok=True)
+            self._scratch = cleanup.enter_context(_scratch_file(beside))
+            # Labels sort after all images. Holding them back makes every write an append, with full pages.
+            self._label_spool = cleanup.enter_context(tempfile.TemporaryFile(dir=beside.parent, buffering=0))
+            self._environment = lmdb.open(
+                str(self._scratch), _FIRST_MAP_BYTES, subdir=False, lock=False, sync=False, **_FILE_FORMAT
+            )
+            cleanup.callback(self._environment.close)
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def add(self, image_bytes: bytes, label: str) -> None:
+        self._count += 1
+        self._images.append((IMAGE_KEY % self._count, image_bytes))
+        self._labels.append((LABEL_KEY % self._count, label.encode()))
+        self._pending_bytes += len(image_bytes)
+        if self._pending_bytes >= _BATCH_BYTES or len(self._images) >= _BATCH_LINES:
+            with self._explaining_errors():
+                self._flush()
+
+    def finish(self) -> None:
+        """Write everything out without publishing it, so that several databases can appear together."""
+        if self._finished:
+            return
+        with self._explaining_errors():
+            self._flush()
+            self._label_spool.seek(0)
+            for _ in range(self._batches):
+                self._append(pickle.load(self._label_spool))
+            self._append([(COUNT_KEY, b"%d" % self._count)])
+            self._environment.sync(True)
+            self._environment.close()
+        self._finished = True
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        with self._cleanup:
+            if kind is None:
+                self.finish()
+                with self._explaining_errors():
+                    self._publish()
+
+    def _flush(self) -> None:
+        self._append(self._images)
+        pickle.dump(self._labels, self._label_spool)
+        self._images, self._labels, self._pending_bytes = [], [], 0
+        self._batches += 1
+
+    def _append(self, items: Iterable[tuple[bytes, bytes]]) -> None:
+        while True:
+            try:
+                with self._environment.begin(write=True) as transaction:
+                    transaction.cursor().putmulti(items, append=True)
+                return
+            except lmdb.MapFullError:
+                # Grown as needed, since Windows allocates a whole map on disk.
+                self._environment.set_mapsize(2 * self._environment.info()["map_size"])
+
+    def _publish(self) -> None:
+        check_destination(self.path, self._overwrite)
+        self.path.mkdir(exist_ok=True)
+        named = self._scratch
+        if named.is_symlink():
+            named = self.path / f"{DATA_FILE}.partial"
+            named.unlink(missing_ok=True)
+            _link_open_file(self._scratch, named)
+        named.replace(self.path / DATA_FILE)
+        (self.path / "lock.mdb").unlink(missing_ok=True)
+
+    @contextlib.contextmanager
+    def _explaining_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, lmdb.Error) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise CrnnError(
+                f"cannot write {self.path}: {cause}. Check the disk's free space and the folder's permissions."
+            ) from error
+
+
+@contextlib.contextmanager
+def _scratch_file(destination: Path) -> Iterator[Path]:
+    """On Linux a file with no name, which even kill -9 cannot leave behind; elsewhere NAME.*.partial."""
+    for leftover in destination.parent.glob(f"{glob.escape(destination.name)}.????????.partial"):
+        with contextlib.suppress(OSError):
+            leftover.unlink()
+    if (descriptor := _open_nameless(destination.parent)) is not None:
+        try:
+            yield Path(f"/proc/self/fd/{descriptor}")
+        finally:
+            os.close(descriptor)
+    else:
+        named = destination.with_name(f"{destination.name}.{os.urandom(4).hex()}.partial")
+        try:
+            yield named
+        finally:
+            named.unlink(missing_ok=True)
+
+
+def _open_nameless(folder: Path) -> int | None:
+    if not hasattr(os, "O_TMPFILE") or not Path("/proc/self/fd").is_dir():
+        return None
+    try:
+        return os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666)
+    except OSError:  # Not every file system has them.
+        return None
+
+
+def _link_open_file(descriptor_path: Path, name: Path) -> None:
+    folder = os.open(name.parent, os.O_RDONLY)
+    try:
+        # Given a folder descriptor, Python calls linkat(), which follows the link in /proc.
+        os.link(descriptor_path, name.name, dst_dir_fd=folder, follow_symlinks=True)
+    finally:
+        os.close(folder)

@@ -1,0 +1,95 @@
+"""The record of samples that were left out, so that none is dropped silently."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from crnn.errors import CrnnError
+
+BAD_ROW = "unreadable row"
+BAD_LABEL = "unreadable label"
+EMPTY_LABEL = "empty label"
+MISSING_IMAGE = "missing image"
+BAD_IMAGE = "unreadable image"
+OUTSIDE_ALPHABET = "character outside the alphabet"
+TOO_LONG = "label too long for its frames"
+
+REMEDIES = {
+    BAD_ROW: "Mend these rows, or name the right layout with --format.",
+    BAD_LABEL: "Mend these labels; each is one line of UTF-8 or GB18030 text.",
+    EMPTY_LABEL: "Label these images, or remove their rows.",
+    MISSING_IMAGE: "Put these images back; a list's paths start from its own folder.",
+    BAD_IMAGE: "Replace these images, or remove their rows.",
+    OUTSIDE_ALPHABET: "Train with alphabet=auto, or add the characters to the alphabet file.",
+    TOO_LONG: "Check that these are single horizontal lines with the right labels, or use a wider input.",
+}
+
+
+class Skip(NamedTuple):
+    where: str
+    reason: str
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.reason}" + (f": {self.detail}" if self.detail else "")
+
+
+class BadSample(CrnnError):
+    """One sample cannot be read, and the rest of its source can. The argument is a Skip."""
+
+    @property
+    def skip(self) -> Skip:
+        return self.args[0]
+
+
+class Skips:
+    def __init__(self, skips: Iterable[Skip] = ()) -> None:
+        self.counts: Counter[str] = Counter()
+        self._listed: list[Skip] = []
+        self._deferred: list[tuple[str, np.ndarray, Callable[[int], Skip]]] = []
+        for skip in skips:
+            self.add(skip)
+
+    def add(self, skip: Skip) -> None:
+        self.counts[skip.reason] += 1
+        self._listed.append(skip)
+
+    def add_rows(self, reason: str, rows: np.ndarray, describe: Callable[[int], Skip]) -> None:
+        """Count many rows now and word them only when asked: a wrong alphabet can skip millions."""
+        if len(rows):
+            self.counts[reason] += len(rows)
+            self._deferred.append((reason, rows, describe))
+
+    def __len__(self) -> int:
+        return self.counts.total()
+
+    def __iter__(self) -> Iterator[Skip]:
+        for reason in self.counts:
+            yield from self.with_reason(reason)
+
+    def with_reason(self, reason: str) -> Iterator[Skip]:
+        yield from (skip for skip in self._listed if skip.reason == reason)
+        for deferred_reason, rows, describe in self._deferred:
+            if deferred_reason == reason:
+                yield from (describe(int(row)) for row in rows)
+
+    def summary(self) -> str:
+        """One line, such as "3 skipped (missing image: 2, empty label: 1)"."""
+        if not self:
+            return "none skipped"
+        reasons = ", ".join(f"{reason}: {count:,}" for reason, count in self.counts.most_common())
+        return f"{len(self):,} skipped ({reasons})"
+
+    def explain(self, examples: int | None = 3) -> str:
+        """Each reason with its count, its remedy and its first few samples, or all of them."""
+        lines = []
+        for reason, count in self.counts.most_common():
+            lines.append(f"{reason}: {count:,}. {REMEDIES.get(reason, '')}".rstrip())
+            shown = count if examples is None else min(count, examples)
+            for _, skip in zip(range(shown), self.with_reason(reason), strict=False):
+                lines.append(f"  {skip.where}" + (f": {skip.detail}" if skip.detail else ""))
+            if shown < count:
+                lines.append(f"  and {count - shown:,} more")
+        return "\n".join(lines)
