@@ -55,6 +55,14 @@ def load_alphabet(name_or_path: str | os.PathLike[str], *, classes: int | None =
     return Alphabet(chosen.chars)
 
 
+def load_label_table(path: Path) -> list[str]:
+    """Each line's character, for labels written as line numbers. The word "blank" stands for none."""
+    entries = _entries(path, _read_small(path))
+    if not entries[0] and next(filter(None, entries)).lower() in _BLANK_WORDS:
+        raise CrnnError(f"{path}: empty lines above the word blank shift every number; remove them")
+    return ["" if entry.lower() in _BLANK_WORDS else entry for entry in entries]
+
+
 def gb2312_hanzi(level: int) -> str:
     """GB2312's Chinese characters up to `level`: 3,755 at level 1, 6,763 at level 2."""
     rows = range(0xB0, 0xD8 if level == 1 else 0xF8)
@@ -73,11 +81,7 @@ def _file_readings(path: Path, classes: int | None) -> list[_Reading]:
         nearest = difflib.get_close_matches(str(path), BUILT_IN, n=1)
         advice = f"Did you mean {nearest[0]}?" if nearest else f"Give a file or one of {', '.join(BUILT_IN)}."
         raise CrnnError(f"alphabet {path} is neither a file nor a built-in name. {advice}")
-    if path.stat().st_size > MAX_ALPHABET_BYTES:
-        raise CrnnError(f"{path} is over {MAX_ALPHABET_BYTES >> 20} MiB, too large to be an alphabet")
-    text = read_text(path)
-    if not text.strip("\n"):
-        raise CrnnError(f"alphabet {path} is empty; write one character a line")
+    text = _read_small(path)
     if path.suffix.lower() == ".py":
         return _python_readings(path, text, classes)
     readings = _text_readings(path, text)
@@ -89,21 +93,22 @@ def _file_readings(path: Path, classes: int | None) -> list[_Reading]:
     return readings + with_space
 
 
+def _read_small(path: Path) -> str:
+    if path.is_file() and path.stat().st_size > MAX_ALPHABET_BYTES:
+        raise CrnnError(f"{path} is over {MAX_ALPHABET_BYTES >> 20} MiB, too large to be an alphabet")
+    text = read_text(path)
+    if not text.strip("\n"):
+        raise CrnnError(f"{path} is empty; write one character a line")
+    return text
+
+
 def _text_readings(path: Path, text: str) -> list[_Reading]:
-    # Not splitlines(), which also breaks at characters that an alphabet may hold.
-    lines = text.removesuffix("\n").split("\n")
-    filled = [line for line in lines if line]
+    filled = [line for line in text.split("\n") if line]
     if len(filled) == 1:
         one_string = filled[0]
         return [_Reading(list(one_string)), _Reading([*one_string, "\n"], "the final line end is a class")]
 
-    entries = [_entry(line) for line in lines]
-    for number, entry in enumerate(entries, start=1):
-        if not _is_one_class(entry) and not (entry.lower() in _BLANK_WORDS and not any(entries[: number - 1])):
-            raise CrnnError(
-                f"{path}, line {number}: {entry[:30]!r} is more than one character. "
-                "Write one character a line, or all of them on a single line."
-            )
+    entries = _entries(path, text)
     first = next(i for i, entry in enumerate(entries) if entry)
     if entries[first].lower() in _BLANK_WORDS:
         entries = entries[first + 1 :]
@@ -114,6 +119,17 @@ def _text_readings(path: Path, text: str) -> list[_Reading]:
         _Reading(entries[: last + 1], kept),
         _Reading(entries, kept),
     ]
+
+
+def _entries(path: Path, text: str) -> list[str]:
+    # Not splitlines(), which also breaks at characters that an alphabet may hold.
+    entries = [_entry(line) for line in text.removesuffix("\n").split("\n")]
+    for index, entry in enumerate(entries):
+        if not _is_one_class(entry) and (entry.lower() not in _BLANK_WORDS or any(entries[:index])):
+            raise CrnnError(
+                f"{path}, line {index + 1}: {entry[:30]!r} is more than one character; write one a line"
+            )
+    return entries
 
 
 def _entry(line: str) -> str:
@@ -159,7 +175,9 @@ def _string_variables(path: Path, text: str) -> dict[str, str]:
     strings: dict[str, str] = {}
     for statement in statements:
         match statement:
-            case ast.Assign([ast.Name(name), *_], node) | ast.AnnAssign(ast.Name(name), _, ast.expr() as node):
+            case ast.Assign([ast.Name(name), *_], node) | ast.AnnAssign(
+                ast.Name(name), _, ast.expr() as node
+            ):
                 value = _string_value(node, strings)
             case ast.AugAssign(ast.Name(name), operator, node):
                 value = _string_value(ast.BinOp(ast.Name(name, ast.Load()), operator, node), strings)

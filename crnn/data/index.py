@@ -90,7 +90,9 @@ def index_source(source: Source) -> LineIndex:
 def cache_index_of_copy(copy: Source, original: LineIndex, copied: np.ndarray) -> None:
     """Spare the first run on `copy` its pass. It holds the rows of `original` where `copied` is true."""
     if len(copy) >= CACHED_FROM:
-        arrays = {name: getattr(original, name)[copied] for name in ("widths", "heights", "digests", "lengths")}
+        arrays = {
+            name: getattr(original, name)[copied] for name in ("widths", "heights", "digests", "lengths")
+        }
         arrays["code_points"] = original.code_points[np.repeat(copied, original.lengths)]
         arrays["faults"] = encode_faults([])
         index_cache.save(index_cache.cache_file(copy.fingerprint()), arrays)
@@ -107,7 +109,9 @@ def select_usable(index: LineIndex, alphabet: Alphabet, frames_for: FramesFor) -
 
     frames = np.zeros(len(index), np.int64)
     if usable.any():
-        frames[usable] = frames_for(index.widths[usable].astype(np.int64), index.heights[usable].astype(np.int64))
+        frames[usable] = frames_for(
+            index.widths[usable].astype(np.int64), index.heights[usable].astype(np.int64)
+        )
     needed = index.frames_needed()
     skip(EMPTY_LABEL, index.lengths == 0, partial(_describe_empty, index))
     skip(OUTSIDE_ALPHABET, _outside(index, alphabet), partial(_describe_outside, index, alphabet))
@@ -115,11 +119,16 @@ def select_usable(index: LineIndex, alphabet: Alphabet, frames_for: FramesFor) -
     return Selection(np.flatnonzero(usable), skips)
 
 
-def require_usable(selection: Selection, source: Source) -> None:
-    """Stop when so much is skipped that the cause is surely a mistake."""
+def is_too_damaged(selection: Selection) -> bool:
+    """So much is skipped that the cause is surely a mistake."""
     skipped = len(selection.skips)
-    total = len(selection.rows) + skipped
-    if not len(selection.rows) or skipped > MAX_UNUSABLE_SHARE * total:
+    return not len(selection.rows) or skipped > MAX_UNUSABLE_SHARE * (len(selection.rows) + skipped)
+
+
+def require_usable(selection: Selection, source: Source) -> None:
+    if is_too_damaged(selection):
+        skipped = len(selection.skips)
+        total = len(selection.rows) + skipped
         raise CrnnError(
             f"{source.path}: {skipped:,} of {total:,} lines are unusable.\n{selection.skips.explain()}\n"
             "`crnn check DATA --all` lists every one."

@@ -42,10 +42,12 @@ class ListSource:
                 self.bad_rows.append(row)
             else:
                 self._positions.append(row.position)
-                self._images.append(row.image if path_is_native(row) else row.image.replace("\\", "/"))
+                # A name read from a folder is exact; one from a list may have been written on Windows.
+                self._images.append(row.image.replace("\\", "/") if row.position else row.image)
                 self._labels.append(row.label)
         if not len(self):
-            raise CrnnError(f"{path} has no samples in the {format} format\n{Skips(self.bad_rows).explain()}".strip())
+            why = Skips(self.bad_rows).explain() or "Expected rows of an image's path, a tab and its text."
+            raise CrnnError(f"{path} has no samples in the {format} format.\n{why}")
         self._root = str(self._find_image_folder().absolute())
 
     def __len__(self) -> int:
@@ -117,11 +119,6 @@ class ListSource:
                 logger.info("%s: images are in %s", self.path, best[0])
                 return best[0]
         return home
-
-
-def path_is_native(row: Row) -> bool:
-    """Names that were read from a folder are exact; a backslash in one may be part of the label."""
-    return row.position == 0
 
 
 def _other_image_folders(path: Path) -> Iterator[list[Path]]:

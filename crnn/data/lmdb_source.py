@@ -1,7 +1,6 @@
 """Reading the LMDB layout that text recognition toolkits share, and their variants of it."""
 
 import bisect
-import contextlib
 import itertools
 import logging
 import os
@@ -14,10 +13,9 @@ from typing import Any
 import lmdb
 import numpy as np
 
-from crnn.data.labels import clean_label
+from crnn.data.labels import LabelDecoder, clean_label
 from crnn.data.skips import BAD_LABEL, MISSING_IMAGE, BadSample, Skip
 from crnn.errors import CrnnError
-from crnn.textfile import decode_text
 
 logger = logging.getLogger(__name__)
 
@@ -91,7 +89,8 @@ class _Database:
             self.numbers = self._sample_numbers()
         except lmdb.Error as error:
             raise self._damaged(error) from None
-        self._mostly_gb18030 = self._is_mostly_gb18030()
+        sample = self.numbers[:: max(1, len(self.numbers) // _ENCODING_SAMPLE)]
+        self.decode = LabelDecoder(self.get(LABEL_KEY % number) or b"" for number in sample)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_handle": None}
@@ -102,16 +101,6 @@ class _Database:
                 return transaction.get(key)
         except lmdb.Error as error:
             raise self._damaged(error) from None
-
-    def decode(self, data: bytes) -> str:
-        # A short GB18030 label can be valid UTF-8 by chance, but then it does not come out as Chinese.
-        if self._mostly_gb18030 and not _is_chinese_utf8(data):
-            with contextlib.suppress(UnicodeDecodeError):
-                return data.decode("gb18030")
-        try:
-            return decode_text(data)
-        except UnicodeDecodeError:
-            raise CrnnError(f"{data[:30]!r} is neither UTF-8 nor GB18030") from None
 
     def fingerprint(self) -> bytes:
         # The transaction number catches a write that a coarse clock would hide.
@@ -169,19 +158,10 @@ class _Database:
         with self._environment().begin() as transaction:
             cursor = transaction.cursor()
             keys = cursor.iternext(values=False) if cursor.set_range(prefix) else ()
-            tails = (key[len(prefix) :] for key in itertools.takewhile(lambda key: key.startswith(prefix), keys))
+            tails = (
+                key[len(prefix) :] for key in itertools.takewhile(lambda key: key.startswith(prefix), keys)
+            )
             return np.fromiter((int(tail) for tail in tails if len(tail) == 9 and tail.isdigit()), np.int64)
-
-    def _is_mostly_gb18030(self) -> bool:
-        step = max(1, len(self.numbers) // _ENCODING_SAMPLE)
-        labels = [self.get(LABEL_KEY % number) or b"" for number in self.numbers[::step]]
-        is_utf8 = [label.decode("utf-8", "ignore").encode() == label for label in labels if not label.isascii()]
-        return is_utf8.count(False) >= max(1, is_utf8.count(True))
-
-
-def _is_chinese_utf8(data: bytes) -> bool:
-    text = data.decode("utf-8", "replace")
-    return "\ufffd" not in text and all(char.isascii() or char >= "\u2000" for char in text)
 
 
 _Stamp = tuple[int, int, int]

@@ -33,7 +33,9 @@ _Chunk = tuple[Arrays, list[Fault]]
 def scan(source: Source) -> Arrays:
     """The arrays of a LineIndex. A sample that cannot be read has size 0, no label and a fault."""
     chunks, faults = [], []
-    with tqdm(total=len(source), desc="reading", unit=" lines", disable=None, leave=False, delay=1) as progress:
+    with tqdm(
+        total=len(source), desc="reading", unit=" lines", disable=None, leave=False, delay=1
+    ) as progress:
         for arrays, chunk_faults in _scan_chunks(source):
             chunks.append(arrays)
             faults += chunk_faults

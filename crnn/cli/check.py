@@ -1,0 +1,85 @@
+"""crnn check DATA [--val DATA] [--config FILE_OR_NAME]"""
+
+import argparse
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from crnn.cli.options import add_config_options, add_source_options
+
+if TYPE_CHECKING:
+    from crnn.alphabet import Alphabet
+    from crnn.data.sources import Source
+
+_EXAMPLES = 10
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", type=Path, metavar="DATA", help="an LMDB, a label list or a folder")
+    parser.add_argument("--val", type=Path, metavar="DATA", help="the validation set, checked against DATA")
+    parser.add_argument(
+        "--all", action="store_true", help=f"list every problem, not {_EXAMPLES} of each kind"
+    )
+    add_source_options(parser)
+    add_config_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from crnn.config import load_config
+    from crnn.data import report
+    from crnn.data.index import index_source, is_too_damaged, select_usable
+
+    config = load_config(args.config, args.overrides)
+    sources = _open_sources(args)
+    indexes = [index_source(source) for source in sources]
+    alphabet, note = _alphabet_for_training(config.alphabet, indexes[0].char_counts())
+    selections = [select_usable(index, alphabet, config.frames_for) for index in indexes]
+    examples = None if args.all else _EXAMPLES
+
+    paragraphs = [note]
+    for index, selection in zip(indexes, selections, strict=True):
+        paragraphs += [
+            report.describe_lines(index, selection, examples),
+            report.describe_absent_chars(index.char_counts(), alphabet, "characters outside the alphabet"),
+        ]
+    problems = sum(len(selection.skips) for selection in selections)
+    if args.val:
+        shared = report.shared_images(*indexes)
+        paragraphs.append(report.describe_shared(indexes[0], indexes[1], shared, examples))
+        problems += len(shared)
+    verdict = f"Problems found: {problems:,}." if problems else "No problems found."
+    if is_too_damaged(selections[0]):
+        verdict += " Too much of the data is unusable for training to start."
+    print(*filter(None, paragraphs), verdict, sep="\n\n")
+    return 1 if problems else 0
+
+
+def _open_sources(args: argparse.Namespace) -> list["Source"]:
+    from crnn.data.lmdb_source import DATA_FILE
+    from crnn.data.sources import open_source
+
+    paths = [args.data, args.val] if args.val else [args.data]
+    # Of a list and a database, the options are meant for the list.
+    described = [path for path in paths if not (path / DATA_FILE).is_file()] or paths
+    return [
+        open_source(path, args.format, args.label_table) if path in described else open_source(path)
+        for path in paths
+    ]
+
+
+def _alphabet_for_training(setting: str, counts: Counter[str]) -> tuple["Alphabet", str]:
+    """The alphabet that training from scratch would use, and a paragraph about it."""
+    from crnn.alphabet import Alphabet
+    from crnn.alphabet_files import load_alphabet
+    from crnn.data.report import describe_absent_chars
+
+    added = ""
+    if setting == "labels":
+        alphabet = Alphabet(sorted(counts))
+    elif setting == "auto":
+        default = load_alphabet("default")
+        alphabet = default.extended(sorted(counts))
+        added = describe_absent_chars(counts, default, "characters outside the default, which training adds")
+    else:
+        alphabet = load_alphabet(setting)
+    return alphabet, f"alphabet: {setting}, {len(alphabet):,} characters\n{added}".strip()

@@ -1,0 +1,76 @@
+"""Copying any source into an LMDB, with a validation split if wanted."""
+
+import contextlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from crnn.data.index import LineIndex, cache_index_of_copy
+from crnn.data.lmdb_source import DATA_FILE, LmdbSource
+from crnn.data.lmdb_writer import LmdbWriter, check_destination
+from crnn.data.scan import scan
+from crnn.data.skips import Skips
+from crnn.data.sources import Source
+from crnn.errors import CrnnError
+
+DEFAULT_VAL_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Packed:
+    lines: dict[Path, int]
+    skips: Skips
+
+
+def check_outputs(source: Path, outputs: list[Path], overwrite: bool) -> None:
+    """Refuse now, not after reading a million images."""
+    places = [path.resolve() for path in (source.parent if source.name == DATA_FILE else source, *outputs)]
+    if len(set(places)) < len(places):
+        raise CrnnError("the source, the output and the validation output must be different paths")
+    for output in outputs:
+        check_destination(output, overwrite)
+
+
+def pack(
+    source: Source,
+    output: Path,
+    val_output: Path | None = None,
+    val_share: float = DEFAULT_VAL_SHARE,
+    overwrite: bool = False,
+) -> Packed:
+    """Every readable sample, in order and with its original bytes. The rest are in the result's skips."""
+    if not 0 < val_share < 1:
+        raise CrnnError(f"--val-share is {val_share:g}; give a share between 0 and 1, such as 0.05")
+    outputs = [output] if val_output is None else [output, val_output]
+    check_outputs(source.path, outputs, overwrite)
+    with contextlib.ExitStack() as stack:
+        writers = [stack.enter_context(LmdbWriter(path, overwrite)) for path in outputs]
+        index = LineIndex(source, scan(source))
+        skips = index.unreadable()
+        if not index.readable.any():
+            raise CrnnError(
+                f"{source.path} has no readable sample, so nothing is written.\n{skips.explain()}"
+            )
+        held_out = np.zeros(len(index), bool) if val_output is None else _hold_out(index, val_share)
+        rows = np.flatnonzero(index.readable)
+        for row in tqdm(map(int, rows), "writing", len(rows), unit=" lines", disable=None, leave=False):
+            writers[int(held_out[row])].add(source.image_bytes(row), source.label(row))
+        for writer in writers:
+            writer.finish()
+    for path, copied in zip(outputs, (index.readable & ~held_out, held_out), strict=False):
+        cache_index_of_copy(LmdbSource(path, [path / DATA_FILE]), index, copied)
+    return Packed({writer.path: len(writer) for writer in writers}, skips)
+
+
+def _hold_out(index: LineIndex, share: float) -> np.ndarray:
+    """The images with the lowest hashes: a repeatable draw that keeps copies of an image on one side."""
+    digests = np.sort(index.digests[index.readable])
+    training = digests[digests > digests[0]]
+    if not len(training):
+        raise CrnnError(
+            f"{index.source.path} has only one distinct image, too few to split. Leave out --val."
+        )
+    lowest_for_training = digests[min(round(share * len(digests)), len(digests) - 1)]
+    return index.readable & (index.digests < max(lowest_for_training, training[0]))
