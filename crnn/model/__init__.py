@@ -1,0 +1,1 @@
+"""The networks. `spec` describes one without importing torch; `build` makes it."""

@@ -1,0 +1,95 @@
+"""A residual CNN and residual BiLSTMs, in which padding never reaches a line's frames."""
+
+import torch
+from torch import Tensor, nn
+
+from crnn.model.network import Network
+from crnn.model.spec import NetworkSpec
+
+
+class ModernCrnn(Network):
+    head_name = "classifier"
+
+    def __init__(self, spec: NetworkSpec, classes: int) -> None:
+        super().__init__(spec)
+        width = 2 * spec.hidden
+        self.cnn = _Cnn(spec)
+        self.columns = nn.Linear(spec.channels[-1] * spec.height // 16, width)
+        self.rnn = nn.ModuleList(_BiLstm(spec.hidden) for _ in range(spec.layers))
+        self.norm = nn.LayerNorm(width)
+        # A column of 8 pixels can give two frames: narrow digits need them, and only the head pays.
+        self.split = nn.Linear(width, spec.features * 8 // spec.stride)
+        self.classifier = nn.Linear(spec.features, classes)
+
+    def features(self, images: Tensor, widths: Tensor) -> Tensor:
+        widths = widths.to(images.device, non_blocking=True)
+        maps = self.cnn(images, widths)  # (N, channels, H / 16, W / 8)
+        x = self.columns(maps.permute(0, 3, 2, 1).flatten(2)).float()
+        steps, lengths = torch.arange(x.shape[1], device=x.device), (widths[:, None] + 7) // 8
+        reversal = torch.where(steps < lengths, lengths - 1 - steps, steps)[..., None].expand_as(x)
+        for layer in self.rnn:
+            x = layer(x, reversal)
+        return self.split(self.norm(x)).reshape(x.shape[0], -1, self.spec.features)
+
+
+class _Cnn(nn.Module):
+    def __init__(self, spec: NetworkSpec) -> None:
+        super().__init__()
+        stem, *stages = spec.channels
+        self.layers = nn.ModuleList([_Conv(1, stem, (2, 2))])
+        self.strides = [2]
+        for before, after, blocks, across in zip(spec.channels, stages, spec.blocks, (2, 2, 1), strict=False):
+            self.layers.extend(
+                [_Conv(before, after, (2, across)), *(_Residual(after) for _ in range(blocks))]
+            )
+            self.strides += [self.strides[-1] * across] * (1 + blocks)
+
+    def forward(self, x: Tensor, widths: Tensor) -> Tensor:
+        inside = (torch.arange(x.shape[-1], device=x.device) < widths[:, None])[:, None, None]
+        x = x * inside
+        for layer, stride in zip(self.layers, self.strides, strict=True):
+            x = layer(x, inside[..., ::stride])
+        return x
+
+
+class _Conv(nn.Module):
+    def __init__(self, inputs: int, outputs: int, stride: tuple[int, int] = (1, 1)) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
+        self.norm = nn.BatchNorm2d(outputs)
+
+    def forward(self, x: Tensor, inside: Tensor, shortcut: Tensor | None = None) -> Tensor:
+        x = self.norm(self.conv(x))
+        if shortcut is not None:
+            x += shortcut
+        x *= inside.to(x.dtype)
+        return x.relu_()
+
+
+class _Residual(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.first, self.second = _Conv(channels, channels), _Conv(channels, channels)
+        nn.init.constant_(self.second.norm.weight, 0.3)
+
+    def forward(self, x: Tensor, inside: Tensor) -> Tensor:
+        return self.second(self.first(x, inside), inside, x)
+
+
+class _BiLstm(nn.Module):
+    """Two one-way LSTMs and a reversal of each line: packed sequences are slower, and do not export."""
+
+    def __init__(self, hidden: int) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(2 * hidden)
+        self.rightward = nn.LSTM(2 * hidden, hidden, batch_first=True)
+        self.leftward = nn.LSTM(2 * hidden, hidden, batch_first=True)
+
+    def forward(self, x: Tensor, reversal: Tensor) -> Tensor:
+        # Half precision gains an LSTM little, and not every device has it.
+        with torch.autocast(x.device.type, enabled=False):
+            normed = self.norm(x)
+            rightward, _ = self.rightward(normed)
+            leftward, _ = self.leftward(normed.gather(1, reversal))
+            leftward = leftward.gather(1, reversal[..., : self.leftward.hidden_size])
+            return x + torch.cat((rightward, leftward), 2)

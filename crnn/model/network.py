@@ -1,0 +1,36 @@
+"""What every network offers."""
+
+from torch import Tensor, nn
+
+from crnn.model.spec import NetworkSpec
+
+
+class Network(nn.Module):
+    """CNN, BiLSTM and an output layer, `head`, which the loss may apply itself."""
+
+    def __init__(self, spec: NetworkSpec) -> None:
+        super().__init__()
+        self.spec = spec
+
+    def features(self, images: Tensor, widths: Tensor) -> Tensor:
+        """(N, T, D) from images (N, 1, H, W) and their unpadded widths (N,), which may stay on the CPU."""
+        raise NotImplementedError
+
+    @property
+    def head_name(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def head(self) -> nn.Linear:
+        layer = self.get_submodule(self.head_name)
+        assert isinstance(layer, nn.Linear)
+        return layer
+
+    @property
+    def backbone(self) -> nn.Module:
+        """The CNN, which every layout defines first."""
+        return next(self.children())
+
+    def forward(self, images: Tensor, widths: Tensor) -> Tensor:
+        """Logits (N, T, C)."""
+        return self.head(self.features(images, widths))

@@ -1,0 +1,88 @@
+"""The original CRNN in its two widespread layouts. Attribute names are the keys of their checkpoints."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from crnn.model.network import Network
+from crnn.model.spec import NetworkSpec
+
+
+class ClassicCrnn(Network):
+    """crnn.pytorch's layout."""
+
+    head_name = "rnn.1.embedding"
+
+    def __init__(self, spec: NetworkSpec, classes: int) -> None:
+        super().__init__(spec)
+        self.cnn = nn.Sequential()
+        for index, conv in enumerate(_convolutions(spec)):
+            self.cnn.add_module(f"conv{index}", conv)
+            if index in (2, 4, 6):
+                self.cnn.add_module(f"batchnorm{index}", nn.BatchNorm2d(conv.out_channels))
+            self.cnn.add_module(f"relu{index}", nn.ReLU(inplace=True))
+            if index in (0, 1):
+                self.cnn.add_module(f"pool{index}", nn.MaxPool2d(2))
+            elif index in (3, 5):
+                self.cnn.add_module(f"pool{index}", nn.MaxPool2d(2, (2, 1), (0, 1)))
+        self.rnn = nn.ModuleList(
+            _block(inputs, spec.hidden, "embedding", outputs)
+            for inputs, outputs in ((spec.channels[-1], spec.hidden), (spec.hidden, classes))
+        )
+
+    def features(self, images: Tensor, widths: Tensor) -> Tensor:
+        first, second = self.rnn
+        x = self.cnn(images).mean(2).transpose(1, 2)
+        x = first.get_submodule("embedding")(_recur(first, x, self.spec.frames(widths)))
+        return _recur(second, x, self.spec.frames(widths))
+
+
+class EasyOcrCrnn(Network):
+    """EasyOCR's and clovaai's layout."""
+
+    head_name = "Prediction"
+
+    def __init__(self, spec: NetworkSpec, classes: int) -> None:
+        super().__init__(spec)
+        layers: list[nn.Module] = []
+        for index, conv in enumerate(_convolutions(spec, unbiased=(4, 5))):
+            layers.append(conv)
+            if index in (4, 5):
+                layers.append(nn.BatchNorm2d(conv.out_channels))
+            layers.append(nn.ReLU(inplace=True))
+            if index in (0, 1, 3, 5):
+                layers.append(nn.MaxPool2d((2, 2) if index < 2 else (2, 1)))
+        self.FeatureExtraction = nn.ModuleDict({"ConvNet": nn.Sequential(*layers)})
+        self.SequenceModeling = nn.ModuleList(
+            _block(inputs, spec.hidden, "linear", spec.hidden) for inputs in (spec.channels[-1], spec.hidden)
+        )
+        self.Prediction = nn.Linear(spec.hidden, classes)
+
+    def features(self, images: Tensor, widths: Tensor) -> Tensor:
+        x = self.FeatureExtraction["ConvNet"](images).mean(2).transpose(1, 2)
+        for block in self.SequenceModeling:
+            x = block.get_submodule("linear")(_recur(block, x, self.spec.frames(widths)))
+        return x
+
+
+def _convolutions(spec: NetworkSpec, unbiased: tuple[int, ...] = ()) -> list[nn.Conv2d]:
+    pairs = zip((1, *spec.channels), spec.channels, strict=False)
+    return [
+        nn.Conv2d(inputs, outputs, 3 if index < 6 else 2, padding=int(index < 6), bias=index not in unbiased)
+        for index, (inputs, outputs) in enumerate(pairs)
+    ]
+
+
+def _block(inputs: int, hidden: int, linear_name: str, outputs: int) -> nn.ModuleDict:
+    lstm = nn.LSTM(inputs, hidden, batch_first=True, bidirectional=True)
+    return nn.ModuleDict({"rnn": lstm, linear_name: nn.Linear(2 * hidden, outputs)})
+
+
+def _recur(block: nn.Module, x: Tensor, frames: Tensor) -> Tensor:
+    lstm = block.get_submodule("rnn")
+    with torch.autocast(x.device.type, enabled=False):
+        # Only training pads these networks' input.
+        if not block.training or bool((frames == x.shape[1]).all()):
+            return lstm(x.float())[0]
+        packed = pack_padded_sequence(x.float(), frames, batch_first=True, enforce_sorted=False)
+        return pad_packed_sequence(lstm(packed)[0], batch_first=True, total_length=x.shape[1])[0]

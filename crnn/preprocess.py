@@ -1,0 +1,70 @@
+"""From a grey image to a network's input. Training, validation, demo and export all use this."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+MIN_WIDTH = 8
+TALL = 1.5  # Height over width from which an image may be a vertical column.
+_MIN_SPREAD = 2.0  # Grey levels; fainter variation is not amplified further.
+
+
+@dataclass(frozen=True)
+class Preprocess:
+    """`width` None keeps the ratio. `mean` None standardises each image and gives it one polarity."""
+
+    height: int
+    width: int | None = None
+    width_scale: float = 1.0
+    resample: str = "bilinear"
+    mean: float | None = None
+    std: float | None = None
+    pad_to: int = 1
+
+    def scaled_widths(self, widths: Any, heights: Any) -> np.ndarray:
+        if self.width:
+            return np.full(np.shape(widths), self.width)
+        scaled = np.rint(np.divide(widths, np.maximum(heights, 1)) * (self.height * self.width_scale))
+        return np.maximum(scaled, MIN_WIDTH).astype(np.int64)
+
+    def input_widths(self, widths: Any, heights: Any) -> np.ndarray:
+        return -(-self.scaled_widths(widths, heights) // self.pad_to) * self.pad_to
+
+    def resize(self, image: Image.Image) -> Image.Image:
+        size = (int(self.scaled_widths(*image.size)), self.height)
+        return image.resize(size, Image.Resampling[self.resample.upper()])
+
+    def normalise(self, resized: Image.Image) -> np.ndarray:
+        pixels = np.asarray(resized, np.float32)
+        if self.mean is None or self.std is None:
+            pixels = pixels - pixels.mean()
+            squares = pixels * pixels
+            spread = max(float(np.sqrt(squares.mean())), _MIN_SPREAD)
+            # Ink is the rarer shade, so the skew's sign tells light text from dark.
+            pixels *= (1 if (squares * pixels).sum() >= 0 else -1) / spread
+        else:
+            pixels = (pixels / 255 - self.mean) / self.std
+        padding = -pixels.shape[1] % self.pad_to
+        return np.pad(pixels, ((0, 0), (0, padding)), "edge") if padding else pixels
+
+    def __call__(self, image: Image.Image) -> np.ndarray:
+        """float32 (H, W)."""
+        return self.normalise(self.resize(image))
+
+
+def on_its_side(column: Image.Image) -> Image.Image:
+    """A vertical column as a line: its top becomes the left end."""
+    return column.transpose(Image.Transpose.ROTATE_90)
+
+
+def stack(
+    lines: list[np.ndarray], multiple: int = 1, dtype: Any = np.float32
+) -> tuple[np.ndarray, np.ndarray]:
+    """A batch (N, 1, H, W), padded with zeros to a `multiple`, and the lines' own widths (N,)."""
+    widths = np.array([line.shape[1] for line in lines], np.int64)
+    batch = np.zeros((len(lines), 1, len(lines[0]), -(-widths.max() // multiple) * multiple), dtype)
+    for slot, line in zip(batch, lines, strict=True):
+        slot[0, :, : line.shape[1]] = line
+    return batch, widths

@@ -1,0 +1,29 @@
+"""What every section of a config is built from."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+_KEYWORDS = {"auto", "labels", "default", "common", "ascii", "digits", "bundled", "system", "pretrained"}
+
+
+class Section(BaseModel):
+    """Typed keys, with no unknown ones."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+def _absolute(path: str) -> str:
+    # So that a run resumes from any folder.
+    return str(Path(path).expanduser().absolute())
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+OneOrMany = BeforeValidator(_listed)
+FilePath = Annotated[str, Field(min_length=1), AfterValidator(_absolute)]
+NameOrPath = Annotated[str, AfterValidator(lambda name: name if name in _KEYWORDS else _absolute(name))]
+Share = Annotated[float, Field(ge=0, le=1)]
