@@ -1,0 +1,1 @@
+"""Synthetic lines: text, fonts and rendering."""

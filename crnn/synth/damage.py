@@ -1,0 +1,49 @@
+"""What lenses, sensors and file formats do to a picture."""
+
+import io
+from random import Random
+
+import numpy as np
+from PIL import Image, ImageFilter
+
+from crnn.synth.looks import Look
+from crnn.synth.textures import noise
+
+_SHRINKING = (
+    Image.Resampling.BICUBIC,
+    Image.Resampling.LANCZOS,
+    Image.Resampling.BOX,
+    Image.Resampling.BILINEAR,
+)
+
+
+def damage(pixels: np.ndarray, contrast: float, look: Look, rng: Random) -> Image.Image:
+    """A low-resolution line stays small, so that preprocessing enlarges it as it would a real one."""
+    if rng.random() < look.shaken:
+        dy, dx = rng.choice(((0, 1), (0, 1), (1, 0), (1, 1), (1, -1)))
+        pixels = (pixels + np.roll(pixels, (dy, dx), (0, 1)) + np.roll(pixels, (-dy, -dx), (0, 1))) / 3
+    image = _to_image(pixels)
+    scale = rng.uniform(*look.shrunk_to) if rng.random() < look.shrunk else 1
+    if rng.random() < look.blurred:
+        # Less blur on what will be shrunk: both in full leave nothing to read.
+        image = image.filter(
+            ImageFilter.GaussianBlur(rng.uniform(*look.blur) * scale**0.5 * image.height / 32)
+        )
+    if scale < 1:
+        size = (max(2, round(image.width * scale)), round(image.height * scale))
+        image = image.resize(size, rng.choice(_SHRINKING))
+        if rng.random() < 0.2:
+            image = image.filter(ImageFilter.SHARPEN)
+    if rng.random() < look.noisy:
+        grain = noise(rng, (image.height, image.width, 1)) * (rng.uniform(*look.noise) * contrast * scale)
+        image = _to_image(np.asarray(image).reshape(image.height, image.width, -1) + grain)
+    if rng.random() < look.compressed:
+        file = io.BytesIO()
+        image.save(file, "JPEG", quality=rng.randint(25 if scale > 0.6 else 55, 92))
+        image = Image.open(file, formats=("JPEG",))
+    return image
+
+
+def _to_image(pixels: np.ndarray) -> Image.Image:
+    levels = pixels.clip(0, 255).astype(np.uint8)
+    return Image.fromarray(levels[..., 0] if levels.shape[2] == 1 else levels)

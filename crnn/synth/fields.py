@@ -1,0 +1,85 @@
+"""The numbers and codes that documents and labels are full of."""
+
+import string
+from random import Random
+
+_UNITS = ["元", "万元", "亿元", "个", "件", "人", "次", "天", "岁", "年", "月", "日", "号", "名", "分", "折", "克", "千克", "米", "厘米", "毫升", "小时", "级", "期", "层", "页", "套", "张", "只", "倍", "度", "%", "%", "%", "℃", "°", "‰", "㎡", "g", "kg", "mg", "ml", "mL", "L", "m", "cm", "mm", "km", "V", "W", "kW", "Hz", "mAh", "G", "GB"]
+
+
+def digits(rng: Random, count: int) -> str:
+    """Digits with more zeros and repeats than chance gives, since doubles are what CTC loses."""
+    text = ""
+    while len(text) < count:
+        text += rng.choice("00112" + string.digits) * rng.choice((1, 1, 1, 1, 1, 1, 2, 2, 3))
+    return text[:count]
+
+
+def number(rng: Random) -> str:
+    whole = rng.choice("1123456789") + digits(rng, rng.choice((0, 0, 0, 1, 1, 1, 2, 2, 3, 4)))
+    return (
+        whole if rng.random() < 0.8 else f"{rng.choice((whole, whole, '0'))}.{digits(rng, rng.randint(1, 2))}"
+    )
+
+
+def quantity(rng: Random) -> str:
+    span = rng.choice("-~×/*+±") + number(rng) if rng.random() < 0.12 else ""
+    return number(rng) + span + rng.choice(_UNITS)
+
+
+def amount(rng: Random) -> str:
+    if rng.random() < 0.15:
+        places = ("万", "仟", "佰", "拾", "元")[rng.randrange(5) :]
+        return "".join(rng.choice("壹贰叁肆伍陆柒捌玖") + place for place in places) + "整"
+    value = int(10 ** rng.uniform(0, 7)) + rng.choice((0, 0, 0.5, rng.random()))
+    return rng.choice(("", "", "￥", "¥", "$")) + format(value, rng.choice((",.2f", ".2f", ".0f")))
+
+
+def date(rng: Random) -> str:
+    year, month, day = rng.randint(1950, 2035), rng.randint(1, 12), rng.randint(1, 31)
+    clock = f"{rng.randrange(24):02}:{rng.randrange(60):02}"
+    mark = rng.choice("-./")
+    spelt = "".join("〇一二三四五六七八九"[int(digit)] for digit in str(year))
+    return rng.choice(
+        (
+            f"{year}年{month}月{day}日",
+            f"{year}年{month:02}月{day:02}日",
+            f"{year}年{month}月",
+            f"{year}{mark}{month:02}{mark}{day:02}",
+            f"{year}{mark}{month}{mark}{day}",
+            f"{year}{mark}{month}",
+            f"{year}.{month:02}-{year + rng.randrange(5)}.{rng.randint(1, 12):02}",
+            f"{year}-{month:02}-{day:02} {clock}",
+            f"{spelt}年{rng.choice('一二三四五六七八九十')}月",
+            clock,
+        )
+    )
+
+
+def code(rng: Random) -> str:
+    def letters(count: int) -> str:
+        return "".join(rng.choices(string.ascii_uppercase, k=count))
+
+    kind = rng.randrange(6)
+    if kind == 0:
+        return "1" + digits(rng, 10)
+    if kind == 1:
+        return f"0{digits(rng, rng.randint(2, 3))}-{digits(rng, 8)}"
+    if kind == 2:
+        return digits(rng, rng.randint(4, 18))
+    if kind == 3:
+        return (
+            letters(rng.randint(1, 4)) + rng.choice(("", "", "-", "/", "_")) + digits(rng, rng.randint(1, 7))
+        )
+    if kind == 4:
+        return letters(rng.randint(1, 5))
+    return "".join(rng.choices(string.ascii_letters + string.digits * 2, k=rng.randint(3, 10)))
+
+
+def bullet(rng: Random) -> str:
+    count = rng.choice((str(rng.randint(1, 9)), str(rng.randint(1, 30)), rng.choice("一二三四五六七八九十")))
+    marked = (f"{count}、", f"{count}.", f"（{count}）", f"({count})", f"{count}）", f"第{count}条")
+    return rng.choice((*marked, f"{rng.randint(1, 9)}.{rng.randint(1, 9)}", rng.choice("①②③④⑤□■●★◆*")))
+
+
+def value(rng: Random) -> str:
+    return rng.choice((number, number, quantity, quantity, quantity, amount, date, date, code, code))(rng)

@@ -1,0 +1,73 @@
+"""Rasterising glyphs once, so that a line is only pasted together."""
+
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+CACHED_GLYPHS = 250_000  # About 350 MB when full, which takes some thirty Chinese faces.
+_UNASSIGNED = "\U0010fffd"
+
+
+class Glyph(NamedTuple):
+    """Coverage (H, W), placed relative to the pen and to the line's horizontal centre line."""
+
+    mask: np.ndarray
+    left: int
+    top: int
+    advance: float
+
+
+class Face:
+    """One font at one size."""
+
+    def __init__(self, file: Path, index: int, em: int) -> None:
+        self.font = ImageFont.truetype(file, em, index=index, layout_engine=ImageFont.Layout.BASIC)
+        self.em = em
+        family, style = self.font.getname()
+        self.family, self.style = family or file.stem, style or ""
+        self._missing_box = self._draw(_UNASSIGNED)
+        square = self._draw("国") if self._covers(self._draw("国")) else None
+        self.is_chinese = square is not None
+        # Fonts disagree on where the baseline crosses an ideograph.
+        self._baseline = round(0.36 * em) if square is None else -(square.top + len(square.mask) // 2)
+
+    @cached_property
+    def darkness(self) -> float:
+        """The share of a typical ideograph's box that is ink: about 0.3 in print, 0.7 on a poster."""
+        glyphs = filter(None, (glyph(self, char) for char in "国的是新用"))
+        return float(np.mean([found.mask.mean() for found in glyphs])) / 255
+
+    def has(self, chars: str) -> bool:
+        return all(glyph(self, char) is not None for char in chars)
+
+    def rasterise(self, char: str) -> Glyph | None:
+        drawn = self._draw(char)
+        if drawn is None or not self._covers(drawn):
+            return None
+        return drawn._replace(top=drawn.top + self._baseline)
+
+    def _covers(self, drawn: Glyph | None) -> bool:
+        # Comparing pictures, not the character map, also catches glyphs that are mapped but empty.
+        box = self._missing_box
+        return drawn is not None and (box is None or not np.array_equal(drawn.mask, box.mask))
+
+    def _draw(self, char: str) -> Glyph | None:
+        x, y = self.em // 2, self.em * 5 // 4
+        tile = Image.new("L", (self.em * 5 // 2, self.em * 7 // 4))
+        try:
+            ImageDraw.Draw(tile).text((x, y), char, 255, self.font, anchor="ls")
+        except OSError:  # FreeType refuses a few glyphs of old fonts.
+            return None
+        box = tile.getbbox()
+        if box is None:
+            return None
+        return Glyph(np.asarray(tile.crop(box)), box[0] - x, box[1] - y, self.font.getlength(char))
+
+
+@lru_cache(maxsize=CACHED_GLYPHS)
+def glyph(face: Face, char: str) -> Glyph | None:
+    """The glyph, or None where the face would draw a missing-glyph box."""
+    return face.rasterise(char)

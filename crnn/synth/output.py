@@ -1,0 +1,64 @@
+"""Rendered lines as an LMDB or a contact sheet."""
+
+import io
+import multiprocessing
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from random import Random
+
+from PIL import Image
+from tqdm import tqdm
+
+from crnn.data.lmdb_writer import LmdbWriter
+from crnn.files import replacing
+from crnn.synth.renderer import Renderer
+
+Sample = tuple[bytes, str]
+_worker_job: tuple[Renderer, str]
+
+
+def render_samples(renderer: Renderer, count: int, stream: str, workers: int = 0) -> Iterator[Sample]:
+    """PNG files and labels. They depend on the name of the `stream`, not on the workers."""
+    if not workers:
+        yield from (_sample(renderer, stream, index) for index in range(count))
+        return
+    with multiprocessing.Pool(workers, _start_worker, (renderer, stream)) as pool:
+        yield from pool.imap(_worker_sample, range(count), chunksize=128)
+
+
+def write_lmdb(path: Path, samples: Iterable[Sample], count: int, overwrite: bool = False) -> None:
+    with LmdbWriter(path, overwrite=overwrite) as writer:
+        for image, text in tqdm(samples, "rendering", count, leave=False, unit=" lines", disable=None):
+            writer.add(image, text)
+
+
+def write_sheet(path: Path, samples: Iterable[Sample], size: tuple[int, int] = (1400, 900)) -> None:
+    """As many lines as fit one picture, all 32 pixels high."""
+    sheet, x, y = Image.new("RGB", size, "#888"), 0, 0
+    for file, _ in samples:
+        image = Image.open(io.BytesIO(file))
+        width = round(image.width * 32 / image.height)
+        if x and x + width > sheet.width:
+            x, y = 0, y + 36
+        if y + 32 > sheet.height:
+            break
+        sheet.paste(image.resize((width, 32)), (x, y))
+        x += width + 4
+    with replacing(path) as scratch:
+        sheet.crop((0, 0, sheet.width, min(sheet.height, y + 32))).save(scratch)
+
+
+def _sample(renderer: Renderer, stream: str, index: int) -> Sample:
+    line = renderer.line(Random(f"{stream}/{index}"), "RGB")
+    file = io.BytesIO()
+    line.image.save(file, "PNG", compress_level=1)
+    return file.getvalue(), line.text
+
+
+def _start_worker(renderer: Renderer, stream: str) -> None:
+    global _worker_job
+    _worker_job = renderer, stream
+
+
+def _worker_sample(index: int) -> Sample:
+    return _sample(*_worker_job, index)

@@ -1,0 +1,69 @@
+"""Backgrounds and noise, made once and cropped at random."""
+
+from functools import cache
+from random import Random
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFilter
+
+_TEXTURES = 96
+_SIDE = 256
+
+
+def texture(rng: Random, size: tuple[int, int], mode: str) -> np.ndarray:
+    """A patch (H, W, channels) of values from 0 to 255: cloud, cloth or clutter."""
+    width, height = size
+    zoom = min(rng.uniform(0.25, 1.6), _SIDE / max(size))
+    x, y = rng.uniform(0, _SIDE - width * zoom), rng.uniform(0, _SIDE - height * zoom)
+    box = (max(0, x), max(0, y), min(_SIDE, x + width * zoom), min(_SIDE, y + height * zoom))
+    patch = _texture(rng.randrange(_TEXTURES), mode).resize(size, Image.Resampling.BILINEAR, box)
+    return np.asarray(patch, np.float32).reshape(height, width, -1)
+
+
+def noise(rng: Random, shape: tuple[int, ...]) -> np.ndarray:
+    """Standard normal values."""
+    count, bank = int(np.prod(shape)), _noise_bank()
+    if count >= len(bank):
+        return np.resize(bank, shape)
+    start = rng.randrange(len(bank) - count)
+    return bank[start : start + count].reshape(shape)
+
+
+@cache
+def _noise_bank() -> np.ndarray:
+    return np.random.default_rng(0).standard_normal(1 << 20, np.float32)
+
+
+@cache
+def _texture(seed: int, mode: str) -> Image.Image:
+    if mode != "RGB":
+        return _texture(seed, "RGB").convert(mode)
+    rng = np.random.default_rng(seed)
+
+    def colour() -> tuple[int, ...]:
+        return tuple(np.clip(rng.uniform(0, 255) + rng.normal(0, 35, 3), 0, 255).astype(int).tolist())
+
+    image = Image.new("RGB", (_SIDE, _SIDE), colour())
+    draw = ImageDraw.Draw(image)
+    for _ in range(rng.choice((0, 10, 30, 90))):
+        corners = rng.uniform(0, _SIDE, 2) + rng.normal(0, rng.choice((8, 25, 70)), (4, 2))
+        points = corners.ravel().tolist()
+        kind = rng.random()
+        if kind < 0.4:
+            draw.polygon(points, colour())
+        elif kind < 0.75:
+            draw.ellipse([*corners.min(0), *corners.max(0)], colour())
+        else:
+            draw.line(points[:4], colour(), int(rng.integers(1, 7)))
+    pixels = np.asarray(
+        image.filter(ImageFilter.GaussianBlur(float(rng.choice((0.5, 0.8, 1.5, 4))))), np.float32
+    )
+    roughness = rng.uniform(0.4, 0.9)
+    for octave in range(6):
+        cells = (4 << octave, (4 << octave) // int(rng.choice((1, 1, 4))))
+        grid = Image.fromarray(rng.normal(0, 32 * roughness**octave, cells).astype(np.float32))
+        pixels += np.asarray(grid.resize(image.size, Image.Resampling.BICUBIC))[..., None]
+    if rng.random() < 0.2:
+        phase = np.add.outer(*(np.arange(_SIDE) * rng.uniform(0, 1.2) for _ in range(2)))
+        pixels += (np.sin(phase) * rng.uniform(10, 40))[..., None]
+    return Image.fromarray(pixels.clip(0, 255).astype(np.uint8))

@@ -1,0 +1,51 @@
+"""Chinese and English vocabulary, drawn by flattened frequency."""
+
+import re
+from collections import Counter
+from functools import cache
+from pydoc_data.topics import topics
+from random import Random
+
+import numpy as np
+
+from crnn.synth.fonts import package_folder
+
+_FLATTENING = 0.7
+
+
+class Words:
+    def __init__(self, counts: dict[str, int]) -> None:
+        # One string and two arrays: forked workers share them, as they would not 349,000 objects.
+        self._text = "".join(counts)
+        self._ends = np.cumsum([0, *map(len, counts)])
+        self._cumulative = np.cumsum(np.array(list(counts.values())) ** _FLATTENING)
+
+    def __bool__(self) -> bool:
+        return bool(self._text)
+
+    def draw(self, rng: Random) -> str:
+        if not self._text:
+            return ""
+        index = self._cumulative.searchsorted(rng.random() * self._cumulative[-1])
+        return self._text[self._ends[index] : self._ends[index + 1]]
+
+
+@cache
+def chinese_words(chars: frozenset[str]) -> tuple[Words, Words, Words]:
+    """All words, people's names and place names of jieba's dictionary that `chars` can spell."""
+    everything: dict[str, int] = {}
+    by_tag: dict[str, dict[str, int]] = {"nr": {}, "ns": {}}
+    with (package_folder("jieba") / "dict.txt").open(encoding="utf-8") as rows:
+        for row in rows:
+            word, count, tag = row.split()
+            if chars.issuperset(word):
+                everything[word] = int(count)
+                if tag in by_tag:
+                    by_tag[tag][word] = int(count)
+    return Words(everything), Words(by_tag["nr"]), Words(by_tag["ns"])
+
+
+@cache
+def english_words() -> Words:
+    """The vocabulary of Python's built-in help, the one English text that every install has."""
+    return Words(Counter(re.findall(r"\b[a-z]{1,14}\b", " ".join(topics.values()).lower())))
