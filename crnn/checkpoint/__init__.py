@@ -1,0 +1,1 @@
+"""Checkpoints: ours, and other projects'. Importing this package does not import torch."""

@@ -1,0 +1,54 @@
+"""All of a model but its weights, as plain values: the same in a checkpoint and in an ONNX file."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crnn.alphabet import Alphabet
+from crnn.errors import CrnnError
+from crnn.model.spec import NetworkSpec
+from crnn.preprocess import TALL, Preprocess
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Description:
+    spec: NetworkSpec
+    alphabet: Alphabet
+    preprocess: Preprocess
+
+    def to_plain(self) -> dict[str, Any]:
+        return {
+            "format": "crnn",
+            "version": FORMAT_VERSION,
+            "network": asdict(self.spec),
+            "alphabet": list(self.alphabet.chars),
+            "preprocess": asdict(self.preprocess),
+        }
+
+    @classmethod
+    def from_plain(cls, stored: dict[str, Any], path: Path) -> "Description":
+        try:
+            if stored["version"] > FORMAT_VERSION:
+                raise CrnnError(
+                    f"{path} has format version {stored['version']}, and this crnn reads up to "
+                    f"{FORMAT_VERSION}; upgrade crnn"
+                )
+            sizes = stored["network"]
+            spec = NetworkSpec(**sizes | {key: tuple(sizes[key]) for key in ("channels", "blocks")})
+            return cls(spec, Alphabet(stored["alphabet"]), Preprocess(**stored["preprocess"]))
+        except (KeyError, TypeError) as error:
+            raise CrnnError(f"{path} is damaged: its description lacks or garbles {error}") from error
+
+
+def frames_for(
+    spec: NetworkSpec, preprocess: Preprocess, widths: np.ndarray, heights: np.ndarray
+) -> np.ndarray:
+    """The frames that images of these sizes get. A tall one may be turned on its side."""
+    tall = heights >= TALL * widths
+    return spec.frames(
+        preprocess.input_widths(np.where(tall, heights, widths), np.where(tall, widths, heights))
+    )

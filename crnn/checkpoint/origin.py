@@ -1,0 +1,49 @@
+"""Naming a checkpoint, with what another project's leaves out."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+from crnn.errors import CrnnError
+from crnn.preprocess import Preprocess
+
+PRETRAINED = "pretrained"
+BUNDLED_FILE = Path(__file__).parent.parent / "assets" / "pretrained.pt"
+
+# For each preset, its layout and its preprocessing.
+PRESETS = {
+    "crnn-pytorch": ("classic", Preprocess(32, 100, mean=0.5, std=0.5)),
+    "chineseocr": ("classic", Preprocess(32, mean=0.5, std=0.5)),
+    "sierkinhane": ("classic", Preprocess(32, None, 160 / 280, "bicubic", mean=0.588, std=0.193)),
+    "clovaai": ("easyocr", Preprocess(32, 100, resample="bicubic", mean=0.5, std=0.5)),
+    "easyocr": ("easyocr", Preprocess(64, resample="bicubic", mean=0.5, std=0.5, pad_to=64)),
+}
+
+
+@dataclass(frozen=True)
+class ForeignOptions:
+    alphabet: str | Path | None = None
+    preset: str | None = None
+    width: int | str | None = None
+    mean: float | None = None
+    std: float | None = None
+
+    def refuse(self, path: Path) -> None:
+        """A whole checkpoint would read wrongly with another alphabet or preprocessing."""
+        if given := [f"--{field.name}" for field in fields(self) if getattr(self, field.name) is not None]:
+            raise CrnnError(
+                f"{path} holds its own alphabet and preprocessing; leave out {' and '.join(given)}, "
+                "which only other projects' checkpoints take"
+            )
+
+
+def locate(checkpoint: str | Path) -> Path:
+    """The file for `pretrained`, for a run's folder, or for a path."""
+    path = BUNDLED_FILE if checkpoint == PRETRAINED else Path(checkpoint).expanduser()
+    if path.is_dir():
+        for name in ("best.pt", "last.pt"):
+            if (path / name).is_file():
+                return path / name
+        raise CrnnError(f"{path} is a folder with no best.pt or last.pt; give a checkpoint file")
+    if not path.is_file():
+        raise CrnnError(f"checkpoint {path} does not exist; give a checkpoint file, or '{PRETRAINED}'")
+    return path

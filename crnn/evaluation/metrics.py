@@ -1,0 +1,62 @@
+"""Line accuracy, character error rate and normalised edit distance."""
+
+from dataclasses import dataclass
+from functools import cache
+
+from opencc import OpenCC
+from rapidfuzz.distance import Levenshtein
+
+_TO_HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+
+
+def fold(text: str) -> str:
+    """The Fudan benchmark's rules: half width, lower case, simplified, no spaces."""
+    return _simplifier().convert("".join(text.translate(_TO_HALF_WIDTH).lower().split()))
+
+
+@cache
+def _simplifier() -> OpenCC:
+    return OpenCC("t2s")
+
+
+@dataclass
+class Score:
+    """Sums, so that the scores of parts add up to the whole's."""
+
+    lines: int = 0
+    exact: int = 0
+    edits: int = 0
+    chars: int = 0
+    similarity: float = 0
+
+    def add(self, label: str, text: str, readable: bool = True) -> None:
+        self.lines += 1
+        self.exact += readable and label == text
+        self.edits += Levenshtein.distance(label, text)
+        self.chars += len(label)
+        self.similarity += readable * Levenshtein.normalized_similarity(label, text)
+
+    def __add__(self, other: "Score") -> "Score":
+        return Score(
+            *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
+
+    @property
+    def accuracy(self) -> float:
+        return self.exact / max(1, self.lines)
+
+    @property
+    def cer(self) -> float:
+        """Edits over label characters, capped at 1."""
+        return min(1.0, self.edits / max(1, self.chars))
+
+    @property
+    def ned(self) -> float:
+        """1 minus the mean of edit distance over the longer length: higher is better."""
+        return self.similarity / max(1, self.lines)
+
+    def rates(self) -> dict[str, float]:
+        return {"lines": self.lines, "accuracy": self.accuracy, "cer": self.cer, "ned": self.ned}
+
+    def __str__(self) -> str:
+        return f"accuracy {self.accuracy:.2%}, CER {self.cer:.2%}, NED {self.ned:.2%} on {self.lines:,} lines"

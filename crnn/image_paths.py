@@ -1,0 +1,35 @@
+"""Folders and wildcards as lists of image files."""
+
+import glob
+import re
+from pathlib import Path
+
+from crnn.errors import CrnnError
+from crnn.images import IMAGE_SUFFIXES
+
+
+def expand(name: str) -> list[str]:
+    """A folder's images, subfolders included, or a wildcard's matches. Any other name stands for itself."""
+    path = Path(name)
+    try:
+        is_folder, exists = path.is_dir(), path.exists()
+    except OSError:  # Not a possible path; loading it will say so.
+        return [name]
+    if is_folder:
+        found = [file for file in path.rglob("*") if not _is_hidden(file.relative_to(path))]
+        if images := _images_among(found):
+            return images
+        raise CrnnError(f"{name} holds no image ({', '.join(sorted(IMAGE_SUFFIXES))})")
+    if exists or not re.search(r"[*?[]", name):
+        return [name]
+    # Windows shells leave wildcards to the program.
+    return _images_among([Path(match) for match in glob.glob(name, recursive=True)]) or [name]  # noqa: PTH207
+
+
+def _is_hidden(relative: Path) -> bool:
+    return any(part.startswith(".") for part in relative.parts)
+
+
+def _images_among(files: list[Path]) -> list[str]:
+    names = [str(file) for file in files if file.suffix.lower() in IMAGE_SUFFIXES and not file.is_dir()]
+    return sorted(names, key=lambda name: (re.sub(r"\d+", lambda run: run[0].zfill(20), name), name))
