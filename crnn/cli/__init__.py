@@ -1,0 +1,52 @@
+"""The `crnn` command. Each subcommand's module imports what is heavy only when it runs."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from crnn import __version__
+from crnn.cli.console import prepare_console
+from crnn.errors import CrnnError
+
+COMMANDS = {
+    "train": "train a model, fine-tune one, or resume a run",
+    "demo": "read images",
+    "eval": "score a model on labelled lines",
+    "pack": "turn a label list into an LMDB",
+    "check": "tell what in a data set would go wrong in training",
+    "synth": "render synthetic lines",
+    "export": "write a model as one ONNX file",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    prepare_console()
+    argv = list(sys.argv[1:] if argv is None else argv)
+    if not argv or argv[0] not in COMMANDS:
+        _overview().parse_args(argv or ["--help"])
+    name, *arguments = argv
+    command = import_module(f"crnn.cli.{name}")
+    parser = argparse.ArgumentParser(f"crnn {name}", description=COMMANDS[name], allow_abbrev=False)
+    command.add_arguments(parser)
+    try:
+        return command.run(parser.parse_intermixed_args(arguments))
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # As in `crnn demo ... | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (CrnnError, OSError) as error:
+        logging.getLogger("crnn").error("%s", error)
+        return 1
+
+
+def _overview() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("crnn", description="Train, fine-tune and run Chinese line recognisers.")
+    parser.add_argument("--version", action="version", version=f"crnn {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser

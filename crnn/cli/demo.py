@@ -1,0 +1,66 @@
+"""crnn demo"""
+
+import argparse
+import json
+import logging
+import sys
+from typing import TYPE_CHECKING, Any
+
+from crnn.cli.options import add_checkpoint_options, add_reading_options, foreign_options
+from crnn.errors import CrnnError
+
+if TYPE_CHECKING:
+    from crnn.decode import Reading
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("images", nargs="+", metavar="IMAGE_OR_FOLDER", help="files, folders or wildcards")
+    parser.add_argument(
+        "--json", action="store_true", help="one object a line, with confidences and positions"
+    )
+    add_reading_options(parser)
+    add_checkpoint_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from crnn.image_paths import expand
+    from crnn.recognizer import Recognizer
+
+    files = [file for name in args.images for file in expand(name)]
+    recognizer = Recognizer.load(args.checkpoint, device=args.device, **foreign_options(args))
+    status = 0
+    for file, result in zip(files, recognizer.stream(files, allow=args.allow), strict=True):
+        if isinstance(result, CrnnError):
+            status = 1
+            log.error("%s", result)
+            if args.json:
+                _print_json({"image": file, "error": str(result)})
+            continue
+        if result.several_lines:
+            log.warning(
+                "%s looks like several lines of text; crop one line, or put a detector in front", file
+            )
+        if args.json:
+            _print_json({"image": file} | _as_json(result))
+        else:
+            print(
+                result.text if args.images == files and len(files) == 1 else f"{file}\t{result.text}",
+                flush=True,
+            )
+    return status
+
+
+def _as_json(reading: "Reading") -> dict[str, Any]:
+    chars = [
+        {"char": char.char, "confidence": round(char.confidence, 5), "left": char.left, "right": char.right}
+        | ({"top": char.top, "bottom": char.bottom} if reading.vertical else {})
+        for char in reading.chars
+    ]
+    return {"text": reading.text, "confidence": round(reading.confidence, 5), "chars": chars}
+
+
+def _print_json(record: dict[str, Any]) -> None:
+    # Where the output is not UTF-8, escapes keep the JSON valid and whole.
+    print(json.dumps(record, ensure_ascii=not sys.stdout.encoding.lower().startswith("utf")), flush=True)

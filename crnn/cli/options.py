@@ -1,0 +1,43 @@
+"""Flags that several commands share."""
+
+import argparse
+from typing import Any
+
+_FOREIGN = ("alphabet", "preset", "width", "mean", "std")
+
+
+def add_source_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--format", metavar="NAME", help="the label format, where detection cannot tell")
+    parser.add_argument("--label-table", metavar="FILE", help="the character table of an index list (360CC)")
+
+
+def add_checkpoint_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--checkpoint", default="pretrained", help="a .pt, .pth or .onnx file (default: the bundled model)"
+    )
+    add_foreign_options(parser)
+
+
+def add_foreign_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("another project's checkpoint")
+    group.add_argument("--alphabet", metavar="FILE", help="its characters, in order")
+    group.add_argument(
+        "--preset", metavar="NAME", help="crnn-pytorch, chineseocr, sierkinhane, clovaai or easyocr"
+    )
+    group.add_argument("--width", metavar="N|keep", help="stretch images to N pixels, or keep their ratio")
+    group.add_argument("--mean", type=float, help="subtracted from pixels that run from 0 to 1")
+    group.add_argument("--std", type=float, help="what they are then divided by")
+
+
+def add_reading_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--allow", metavar="CHARS", help="read only these characters, such as 0123456789")
+    parser.add_argument("--device", help="cpu, cuda, cuda:N or mps (default: the best at hand)")
+
+
+def add_config_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--config", metavar="FILE_OR_NAME", help="a YAML file, or a bundled config's name")
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="such as train.lr=1e-3")
+
+
+def foreign_options(args: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in _FOREIGN if getattr(args, name) is not None}

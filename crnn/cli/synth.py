@@ -1,0 +1,46 @@
+"""crnn synth"""
+
+import argparse
+import logging
+from pathlib import Path
+
+from crnn.cli.options import add_config_options
+from crnn.errors import CrnnError
+
+log = logging.getLogger(__name__)
+_SHEET_LINES = 400
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "output", type=Path, metavar="OUT", help="an LMDB, or a .png or .jpg for a contact sheet"
+    )
+    parser.add_argument("--count", type=int, metavar="N", help="how many lines")
+    parser.add_argument("--overwrite", action="store_true", help="replace OUT if it exists")
+    add_config_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from crnn.alphabet_files import load_alphabet
+    from crnn.config import load_config
+    from crnn.cores import usable_cores
+    from crnn.synth.output import render_samples, write_lmdb, write_sheet
+    from crnn.synth.renderer import Renderer
+
+    is_sheet = args.output.suffix.lower() in {".png", ".jpg", ".jpeg"}
+    count = _SHEET_LINES if args.count is None and is_sheet else args.count
+    if count is None or count < 1:
+        raise CrnnError("give the number of lines, such as --count 10000")
+    if is_sheet and args.output.exists() and not args.overwrite:
+        raise CrnnError(f"{args.output} exists; choose another name, or add --overwrite")
+    config = load_config(args.config, args.overrides)
+    alphabet = load_alphabet("default" if config.alphabet in ("auto", "labels") else config.alphabet)
+    renderer = Renderer(config.synth, alphabet, config.model.height)
+    workers = usable_cores() if config.data.workers == "auto" else config.data.workers
+    samples = render_samples(renderer, count, f"synth/{config.seed}", workers if count >= 2000 else 0)
+    if is_sheet:
+        write_sheet(args.output, samples)
+    else:
+        write_lmdb(args.output, samples, count, args.overwrite)
+    log.info("wrote %s: lines %s", args.output, renderer.describe())
+    return 0

@@ -1,0 +1,115 @@
+"""The whole config: a YAML file, KEY=VALUE overrides, and each part's section."""
+
+import difflib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+from pydantic import BaseModel, Field, ValidationError
+
+from crnn.checkpoint.description import frames_for
+from crnn.config_text import parse_override, read_settings, set_key
+from crnn.data.config import DataConfig, SourceConfig
+from crnn.errors import CrnnError
+from crnn.model.spec import ModelConfig
+from crnn.section import FilePath, NameOrPath, Section
+from crnn.synth.config import SynthConfig
+from crnn.training.config import BUDGETS, FinetuneConfig, LossConfig, TrainConfig
+
+_PACKAGE = Path(__file__).parent
+# Inside the package once installed, and beside it in a checkout.
+BUNDLED_CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+
+
+class Config(Section):
+    output: FilePath = Field("runs/default", validate_default=True)
+    seed: int = Field(0, ge=0, lt=2**63)
+    alphabet: NameOrPath = "auto"
+    model: ModelConfig = ModelConfig()
+    loss: LossConfig = LossConfig()
+    data: DataConfig = DataConfig()
+    synth: SynthConfig = SynthConfig()
+    train: TrainConfig = TrainConfig()
+    finetune: FinetuneConfig = FinetuneConfig()
+
+    def frames_for(self, widths: np.ndarray, heights: np.ndarray) -> np.ndarray:
+        return frames_for(self.model.spec(), self.model.preprocess(), widths, heights)
+
+    def synth_for(self, source: SourceConfig) -> SynthConfig:
+        return SynthConfig(**self.synth.model_dump() | (source.synth or {}))
+
+
+def load_config(name_or_path: str | Path | None, overrides: Sequence[str] = ()) -> Config:
+    file = None if name_or_path is None else _find(str(name_or_path))
+    settings = {"output": f"runs/{file.stem}"} | read_settings(file) if file else {}
+    changes = [parse_override(override) for override in overrides]
+    if any(key == f"train.{budget}" for key, _ in changes for budget in BUDGETS):
+        changes[:0] = [(f"train.{budget}", None) for budget in BUDGETS]
+    for key, value in changes:
+        set_key(settings, key, value)
+    prefix: tuple[str, ...] = ()
+    try:
+        config = Config(**settings)
+        prefix = ("synth",)
+        for source in config.data.train + config.data.val:
+            if source.synth:
+                source.synth = config.synth_for(source).model_dump(include=set(source.synth))
+    except ValidationError as error:
+        # A value that fits no member of a union is reported for each; the last is the most telling.
+        problems = {_key(prefix + problem["loc"]): problem for problem in error.errors()}
+        lines = [_explain(key, dict(problem)) for key, problem in problems.items()]
+        typed = any(key.startswith(changed) for key in problems for changed, _ in changes)
+        raise CrnnError(("" if typed or not file else f"{file}: ") + "; ".join(lines)) from error
+    return config
+
+
+def flattened(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _find(name: str) -> Path:
+    path = Path(name).expanduser()
+    bundled = {file.stem: file for file in sorted(BUNDLED_CONFIGS.glob("*.yaml"))}
+    if path.is_file():
+        return path
+    if (stem := name.removesuffix(".yaml")) in bundled:
+        return bundled[stem]
+    raise CrnnError(f"config {name} is not a file, nor one of {', '.join(bundled)}")
+
+
+def _key(location: tuple[Any, ...]) -> str:
+    union_members = ("literal[", "constrained-", "function-", "[key]")
+    return ".".join(str(part) for part in location if not str(part).startswith(union_members))
+
+
+def _explain(key: str, problem: dict[str, Any]) -> str:
+    if problem["type"] == "extra_forbidden":
+        return f"unknown key {key}; did you mean {_nearest_key(key)}?"
+    if problem["type"] == "value_error":
+        return f"{key}: {problem['msg'].removeprefix('Value error, ')}"
+    if problem["type"] == "model_type":
+        return f"{key} is a section, which holds keys such as {_nearest_key(key + '.')}, not {problem['input']!r}"
+    return f"{key} {problem['msg'].removeprefix('Input ').removeprefix('List ')}, not {problem['input']!r}"
+
+
+def _nearest_key(wrong: str) -> str:
+    parts = [part for part in wrong.lower().split(".") if not part.isdigit()]
+
+    def closeness(key: str) -> float:
+        whole = difflib.SequenceMatcher(None, ".".join(parts), key).ratio()
+        return whole + difflib.SequenceMatcher(None, parts[-1], key.rpartition(".")[2]).ratio()
+
+    return max(_keys_of(Config), key=closeness)
+
+
+def _keys_of(section: type[BaseModel], prefix: str = "") -> Iterator[str]:
+    for name, field in section.model_fields.items():
+        yield prefix + name
+        for kind in (field.annotation, *get_args(field.annotation)):
+            if isinstance(kind, type) and not get_args(kind) and issubclass(kind, BaseModel):
+                yield from _keys_of(kind, f"{prefix}{name}.")

@@ -1,0 +1,76 @@
+"""Streaming a run's batches, in this process or from workers."""
+
+import itertools
+import signal
+import warnings
+from collections.abc import Callable, Generator
+
+import torch
+from torch.utils.data import DataLoader, Dataset
+
+from crnn.data.batches import Batch, Pool, Pools
+from crnn.data.skips import Skip
+from crnn.errors import CrnnError
+
+
+def stream_batches(
+    pools: Pools, first_step: int, workers: int, device: torch.device, on_skip: Callable[[Skip], None]
+) -> Generator[list[Batch], None, None]:
+    """Each step's batch, in parts, from `first_step` on."""
+    first_pool, done = divmod(first_step, pools.size)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "This DataLoader will create")
+        loader = iter(
+            DataLoader(
+                _ErrorsAsItems(pools),
+                batch_size=None,
+                sampler=itertools.count(first_pool),
+                collate_fn=_unchanged,
+                num_workers=workers,
+                worker_init_fn=_leave_signals_to_parent,
+                pin_memory=device.type == "cuda",
+            )
+        )
+    try:
+        for pool in loader:
+            if isinstance(pool, CrnnError):
+                raise pool
+            for skip in pool.skips:
+                on_skip(skip)
+            yield from pool.steps[done:]
+            done = 0
+    except (ConnectionError, EOFError, FileNotFoundError) as error:
+        if workers:  # Its tensors were still to be fetched from it.
+            raise CrnnError(DEAD_WORKER) from error
+        raise
+    finally:
+        del loader
+
+
+DEAD_WORKER = (
+    "a data loader worker died, most often for lack of memory or of shared memory (/dev/shm); "
+    "resume with fewer data.workers, or with data.workers=0"
+)
+
+
+class _ErrorsAsItems(Dataset[Pool | CrnnError]):
+    """torch would put the worker's whole traceback into a raised error's message."""
+
+    def __init__(self, pools: Pools) -> None:
+        self._pools = pools
+
+    def __getitem__(self, index: int) -> Pool | CrnnError:
+        try:
+            return self._pools[index]
+        except CrnnError as error:
+            return error
+
+
+def _unchanged(item: Pool | CrnnError) -> Pool | CrnnError:
+    return item
+
+
+def _leave_signals_to_parent(_worker: int) -> None:
+    # Ctrl-C and schedulers signal the whole process group, and the step must still finish.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)

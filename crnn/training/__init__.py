@@ -1,0 +1,1 @@
+"""Training. `loop.train` is the place to start reading."""

@@ -1,0 +1,80 @@
+"""The training loop."""
+
+import logging
+import time
+from contextlib import closing
+
+from crnn.data.loader import stream_batches
+from crnn.errors import CrnnError
+from crnn.training.run import Run
+from crnn.training.signals import stop_requests
+
+log = logging.getLogger(__name__)
+
+_MAX_FAILURES_IN_A_ROW = 20
+_REPORT_SECONDS = 10.0
+
+
+def train(run: Run) -> int:
+    """Train until the budget is spent. Returns the signal that stopped the run early, or 0."""
+    config, at, ranks, journal = run.config.train, run.at, run.ranks, run.journal
+    batches = stream_batches(run.pools, at.step, run.workers, ranks.device, journal.skip)
+    with stop_requests() as request, closing(batches), closing(journal):
+        journal.begin(at, run.spent)
+        if run.config.finetune.checkpoint and at.validated_step < 0:
+            run.validate()
+        if at.step == 0:
+            run.save()
+        clock_zero = time.monotonic() - at.seconds
+        saved_at = reported_at = at.seconds
+        stop_signal = 0
+
+        while run.spent < 1 and not stop_signal and not run.has_stalled:
+            with journal.waiting_for_data():
+                parts = next(batches)
+            at.guiding = at.guiding and run.schedule.guides(at)
+            lr = run.schedule.learning_rate(at)
+            run.stepper.step(parts, at.step, lr, at.guiding)
+            at.step += 1
+
+            # Every rank goes by the leader's clock and hears of any rank's signal, so all decide alike.
+            seconds = time.monotonic() - clock_zero if ranks.leads else 0
+            at.seconds, signal = ranks.maximum([seconds, request.signal])
+            stop_signal = int(signal)
+            journal.advance(at, run.spent, config.batch_size)
+
+            ends = run.spent >= 1 or bool(stop_signal)
+            validates = run.spent >= 1 or (not stop_signal and run.schedule.validation_is_due(at))
+            saves = ends or validates or at.seconds - saved_at >= 60 * config.save_minutes
+            reports = ends or validates or at.step == 1 or at.seconds - reported_at >= _REPORT_SECONDS
+            if reports or saves or ranks.device.type == "cpu":
+                _require_finite_steps(run)
+            if reports:
+                run.report(parts[-1], lr)
+                reported_at = at.seconds
+            if validates:
+                run.validate()
+            if saves:
+                run.save()
+                saved_at = at.seconds
+
+        if not stop_signal and at.validated_step != at.step:  # The budget was cut to what was already spent.
+            run.validate()
+            run.save()
+        journal.finish()
+    if run.has_stalled:
+        log.info("stopped early: the last %d validations brought no gain", at.stale_validations)
+    return stop_signal if run.spent < 1 else 0
+
+
+def _require_finite_steps(run: Run) -> None:
+    failures = run.stepper.failures_in_a_row()
+    if failures >= _MAX_FAILURES_IN_A_ROW:
+        precision = str(run.stepper.dtype).removeprefix("torch.")
+        largest = max(parameter.abs().max().item() for parameter in run.stepper.network.parameters())
+        raise CrnnError(
+            f"the loss or its gradient was not finite for {failures} steps in a row, up to step {run.at.step}; "
+            f"the largest weight is {largest:.3g}. The usual cause is too high a learning rate: "
+            f"start again with a train.lr below {run.config.train.lr:g}"
+            + ("" if precision == "float32" else f", or resume with train.precision=float32 for {precision}")
+        )

@@ -1,0 +1,56 @@
+"""Muon: momentum whose update is made orthogonal, for the weight matrices inside the network."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_MOMENTUM = 0.95
+_POLYNOMIAL = (3.4445, -4.7750, 2.0315)  # Drives singular values near 1 in five rounds.
+
+
+class Muon(torch.optim.Optimizer):
+    """Unlike torch's, it takes convolutions, batches equal shapes, and skips a step with no host sync.
+
+    Updates have the size that AdamW's have, so that both share one learning rate.
+    """
+
+    found_inf: Tensor | None = None
+
+    def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+        by_shape = defaultdict(list)
+        for parameter in parameters:
+            by_shape[parameter.shape].append(parameter)
+        super().__init__(
+            [{"params": same} for same in by_shape.values()], {"lr": lr, "weight_decay": weight_decay}
+        )
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        taken: Any = 1.0 if self.found_inf is None else 1 - self.found_inf
+        for group in self.param_groups:
+            parameters = group["params"]
+            gradients = torch.stack([parameter.grad for parameter in parameters]).nan_to_num_(0, 0, 0)
+            state = self.state[parameters[0]]
+            if not state:
+                state["momentum"] = torch.zeros_like(gradients)
+            momentum = state["momentum"].lerp_(gradients, (1 - _MOMENTUM) * taken)
+            matrices = gradients.lerp_(momentum, _MOMENTUM).flatten(2)
+            update = _orthogonal(matrices).view_as(momentum).float() * (0.2 * max(matrices.shape[1:]) ** 0.5)
+            update.add_(torch.stack(parameters), alpha=group["weight_decay"]).mul_(group["lr"] * taken)
+            torch._foreach_sub_(parameters, update.unbind())
+
+
+def _orthogonal(matrices: Tensor) -> Tensor:
+    tall = matrices.shape[1] > matrices.shape[2]
+    x = matrices.mT if tall else matrices
+    x = x / (x.norm(dim=(1, 2), keepdim=True) + 1e-12)
+    if x.is_cuda and torch.cuda.get_device_capability(x.device)[0] >= 8:
+        x = x.bfloat16()
+    a, b, c = _POLYNOMIAL
+    for _ in range(5):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return (x.mT if tall else x).contiguous()

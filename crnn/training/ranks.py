@@ -1,0 +1,124 @@
+"""The processes of one run, whether torchrun or `train.devices` started them."""
+
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+
+from crnn.engines.with_torch import choose_device
+from crnn.errors import CrnnError
+
+Value = TypeVar("Value")
+LOST_RANK = "another process of this run has stopped; see its message, then resume the run"
+_PATIENCE = timedelta(hours=2)  # One rank may index millions of lines while the others wait.
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """Control messages go over gloo, so that they never wait for a GPU."""
+
+    device: torch.device
+    rank: int = 0
+    count: int = 1
+    local_count: int = 1
+    control: Any = None
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    def maximum(self, values: list[float]) -> list[float]:
+        if self.count == 1:
+            return values
+        shared = torch.tensor(values, dtype=torch.float64)
+        dist.all_reduce(shared, dist.ReduceOp.MAX, self.control)
+        return shared.tolist()
+
+    def gather(self, value: Value) -> list[Value]:
+        """Every rank's value, on every rank."""
+        values = [value] * self.count
+        if self.count > 1:
+            dist.all_gather_object(values, value, self.control)
+        return values
+
+    def copy_from_leader(self, tensors: Sequence[torch.Tensor]) -> None:
+        for tensor in tensors if self.count > 1 else ():
+            dist.broadcast(tensor, 0)
+
+    @contextmanager
+    def leader_first(self) -> Iterator[None]:
+        """For work whose files the other ranks can then reuse."""
+        if not self.leads:
+            self.gather(None)
+        yield
+        if self.leads:
+            self.gather(None)
+
+
+@contextmanager
+def join_ranks(device_name: str, devices: int, command: Sequence[str]) -> Iterator[Ranks]:
+    """Join torchrun's group, or start `devices - 1` copies of `command` and lead them."""
+    device = choose_device(device_name)
+    followers = [] if "WORLD_SIZE" in os.environ or devices == 1 else _launch(device, devices, command)
+    count = int(os.environ.get("WORLD_SIZE", "1"))
+    if count == 1:
+        if device.type == "cuda" and device.index is not None:
+            torch.cuda.set_device(device)
+        yield Ranks(device)
+        return
+    local_count = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
+    if device.type == "cuda":
+        _require_gpus(local_count)
+        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
+        torch.cuda.set_device(device)
+    elif device.type != "cpu":
+        raise CrnnError(f"several processes cannot share {device.type}; set train.device=cpu or use one")
+    try:
+        use_nccl = device.type == "cuda" and dist.is_nccl_available()
+        dist.init_process_group("nccl" if use_nccl else "gloo", timeout=_PATIENCE)
+        yield Ranks(
+            device, dist.get_rank(), count, local_count, dist.new_group(backend="gloo", timeout=_PATIENCE)
+        )
+        dist.destroy_process_group()
+        if any(follower.wait() not in (0, 130, 143) for follower in followers):
+            raise CrnnError(LOST_RANK)
+    except RuntimeError as error:
+        if isinstance(error, dist.DistError) or "by peer" in str(error):
+            raise CrnnError(LOST_RANK) from error
+        raise
+    finally:
+        for follower in followers:
+            follower.kill()
+
+
+def _require_gpus(count: int) -> None:
+    if count > torch.cuda.device_count():
+        raise CrnnError(
+            f"{count} processes need {count} GPUs, and this machine has {torch.cuda.device_count()}"
+        )
+
+
+def _launch(device: torch.device, devices: int, command: Sequence[str]) -> list[subprocess.Popen[bytes]]:
+    if device.type == "cuda":
+        _require_gpus(devices)
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    torch.set_num_threads(max(1, torch.get_num_threads() // devices))
+    os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port), RANK="0", LOCAL_RANK="0")
+    os.environ.update(WORLD_SIZE=str(devices), LOCAL_WORLD_SIZE=str(devices))
+    os.environ["OMP_NUM_THREADS"] = str(torch.get_num_threads())
+    # The followers must find this very copy of crnn, installed or not.
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
+    return [
+        subprocess.Popen(command, env=os.environ | {"RANK": str(rank), "LOCAL_RANK": str(rank)})
+        for rank in range(1, devices)
+    ]

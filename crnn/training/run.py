@@ -1,0 +1,153 @@
+"""A run's parts, put together from its config or its last checkpoint, and saved again."""
+
+import logging
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+from crnn.checkpoint.store import load_checkpoint, save_checkpoint
+from crnn.config import Config
+from crnn.cores import usable_cores
+from crnn.data.batches import Batch, Pools
+from crnn.errors import CrnnError
+from crnn.training.datasets import DatasetOpener
+from crnn.training.folder import store_config
+from crnn.training.journal import Journal
+from crnn.training.origin import starting_model
+from crnn.training.ranks import Ranks
+from crnn.training.schedule import Position, Schedule
+from crnn.training.stepper import Stepper
+from crnn.training.validation import glance, validate
+
+log = logging.getLogger(__name__)
+
+
+class Run:
+    def __init__(self, config: Config, ranks: Ranks, resume: bool) -> None:
+        if config.train.batch_size < ranks.count:
+            raise CrnnError(
+                f"train.batch_size is the global batch, so {ranks.count} devices need at least that"
+            )
+        self.config, self.ranks, self.folder = config, ranks, Path(config.output)
+        self.journal = Journal(self.folder, ranks.leads)
+        continues = ranks.gather(resume and (self.folder / "last.pt").exists())[0]
+        with ranks.leader_first():
+            opener = DatasetOpener(config)
+            if continues:
+                start = load_checkpoint(self.folder / "last.pt")
+                if start.training is None:
+                    raise CrnnError(
+                        f"{self.folder / 'last.pt'} holds weights alone; use --finetune, not --resume"
+                    )
+                self.at = Position(**start.training["position"])
+            else:
+                start, added = starting_model(config, opener.label_chars())
+                self.at = Position(added_chars=added)
+            self.model = start.description
+            self.datasets = opener.open(self.model, self.at.added_chars, self.journal.skip)
+            self.pools = self._pools()
+            self.schedule = Schedule(config, self._steps_per_epoch())
+            if ranks.leads:
+                store_config(config)
+        if continues and self.at.fingerprint != self.datasets.fingerprint():
+            log.warning("the training data has changed since the checkpoint, so its order starts afresh")
+        self.at.fingerprint = self.datasets.fingerprint()
+        self.stepper = Stepper(start.network, config, ranks)
+        if start.training and continues:
+            self.stepper.load_state_dict(start.training["stepper"])
+            log.info("resuming at step %d, with %.0f%% of the budget spent", self.at.step, 100 * self.spent)
+        weights = sum(parameter.numel() for parameter in start.network.parameters())
+        log.info(self.stepper.describe())
+        log.info(
+            f"{self.model.spec.name} network, {weights / 1e6:.1f} M weights, {len(self.model.alphabet):,} "
+            f"characters; batches of {config.train.batch_size} for {self.schedule}; output in {self.folder}"
+        )
+
+    @property
+    def spent(self) -> float:
+        return self.schedule.spent(self.at)
+
+    @property
+    def workers(self) -> int:
+        if self.config.data.workers != "auto":
+            return self.config.data.workers
+        cores = usable_cores() // self.ranks.local_count
+        # On a CPU, workers compete with the network for cores.
+        return cores // 6 if self.ranks.device.type == "cpu" else min(cores - 1, 15)
+
+    @property
+    def has_stalled(self) -> bool:
+        return self.at.stale_validations >= (self.config.train.patience or float("inf"))
+
+    def report(self, batch: Batch, lr: float) -> None:
+        loss, skipped, _ = self.stepper.take_tally()
+        self._list_skips()
+        features = self.stepper.objective.last_features
+        if self.ranks.leads and features is not None:
+            score, blank = glance(self.model, self.stepper.network, batch, features)
+            figures = {"loss": loss, "lr": lr, "skipped_steps": skipped}
+            self.journal.training(self.at, self.spent, self.config.train.batch_size, figures, score, blank)
+
+    def validate(self) -> None:
+        """Score every validation set, and keep the network as best.pt if their mean is the best yet."""
+        at, network, start = self.at, self.stepper.reading_network(), time.perf_counter()
+        self.ranks.copy_from_leader(list(network.buffers()))
+        results = {
+            name: validate(self.model, network, source, rows, self.ranks)
+            for name, (source, rows) in self.datasets.validation.items()
+        }
+        self.stepper.set_training()
+        scores = [result.score for result in results.values()]
+        merit = [sum(score.accuracy for score in scores), sum(score.ned for score in scores)]
+        is_best = at.best is None or merit >= at.best
+        # Patience must outlast the start, in which nothing is read yet.
+        gains = at.best is None or merit > at.best or not any(merit)
+        at.stale_validations = 0 if gains else at.stale_validations + 1
+        at.validated_step, at.validated_seconds = at.step, at.seconds
+        if is_best:
+            at.best = merit
+            if self.ranks.leads:
+                save_checkpoint(self.folder / "best.pt", self.model, network.state_dict())
+        if results:
+            self.journal.validation(at, results, is_best, time.perf_counter() - start)
+        self._list_skips()
+
+    def save(self) -> None:
+        if self.ranks.leads:
+            state = {"position": asdict(self.at), "stepper": self.stepper.state_dict()}
+            save_checkpoint(
+                self.folder / "last.pt", self.model, self.stepper.reading_network().state_dict(), state
+            )
+
+    def _list_skips(self) -> None:
+        gathered = self.ranks.gather(self.journal.take_unlisted())
+        self.journal.list_skips(list({skip.where: skip for skips in gathered for skip in skips}.values()))
+
+    def _pools(self) -> Pools:
+        config, datasets = self.config, self.datasets
+        size, batch_size = config.data.pool, config.train.batch_size
+        if stored := datasets.stored_feeds():
+            # Sorting a pool that holds a line several times would fill batches with copies of it.
+            share = sum(datasets.weights[place] for place in stored) / sum(datasets.weights)
+            lines = sum(len(feed.rows) for feed in stored.values())
+            size = max(1, min(size, int(lines / share / batch_size)))
+        return Pools(
+            datasets.feeds,
+            datasets.weights,
+            self.model,
+            config.seed,
+            batch_size,
+            size,
+            parts=config.train.accumulate,
+            # Each new shape makes the convolution library plan afresh, and keep the plan.
+            width_multiple=32 if self.ranks.device.type == "cuda" else 8,
+            rank=self.ranks.rank,
+            ranks=self.ranks.count,
+        )
+
+    def _steps_per_epoch(self) -> float | None:
+        stored, weights = self.datasets.stored_feeds(), self.datasets.weights
+        if not stored:
+            return None
+        lines_a_step = self.config.train.batch_size * sum(weights[place] for place in stored) / sum(weights)
+        return sum(len(feed.rows) for feed in stored.values()) / lines_a_step

@@ -1,0 +1,171 @@
+"""One optimisation step, and the state that it keeps."""
+
+import contextlib
+import copy
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from crnn.config import Config
+from crnn.ctc import fallback_reason, resolve_backend
+from crnn.data.batches import Batch
+from crnn.errors import CrnnError
+from crnn.model.network import Network
+from crnn.training.muon import Muon
+from crnn.training.objective import Objective
+from crnn.training.ranks import Ranks
+
+
+class Stepper:
+    """On a GPU a step never waits for the device: even a non-finite one is skipped there."""
+
+    def __init__(self, network: Network, config: Config, ranks: Ranks) -> None:
+        self._config, self._ranks, device = config, ranks, ranks.device
+        self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network.backbone.requires_grad_(not config.finetune.freeze_cnn)
+        self._averaged = copy.deepcopy(network).to(device) if config.train.average else None
+        try:
+            self.backend = resolve_backend(device, config.loss.backend)
+        except ValueError as error:
+            raise CrnnError(f"loss.backend: {error}") from error
+        self.dtype = _compute_dtype(config.train.precision, device)
+        self.objective = Objective(network, self.backend, config.train.compile)
+        self._module: nn.Module = self.objective
+        if ranks.count > 1:
+            self._module = DistributedDataParallel(self.objective, broadcast_buffers=False)
+        self._parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
+        self._optimizers = _optimizers(network, self._parameters, config)
+        self._scaler = torch.amp.GradScaler(device.type, 1024, enabled=self.dtype == torch.float16)
+        # The loss summed over good steps, their count, the skipped steps, and the skipped ones in a row.
+        self._tally = torch.zeros(4, device=device)
+        self.set_training()
+
+    def describe(self) -> str:
+        device, count = self._ranks.device, self._ranks.count
+        name = (
+            torch.cuda.get_device_name(device)
+            if device.type == "cuda"
+            else f"{torch.get_num_threads()} threads"
+        )
+        text = f"CTC loss: {self.backend} back end"
+        if self._config.loss.backend == "auto" and (reason := fallback_reason(device)):
+            text += f" ({reason})"
+        text += f"; device: {device} ({name}), {str(self.dtype).removeprefix('torch.')}"
+        return text + (f", {count} processes" if count > 1 else "")
+
+    def set_training(self) -> None:
+        self.network.train()
+        if self._config.finetune.freeze_norm or self._config.finetune.freeze_cnn:
+            self.network.backbone.eval()
+
+    def reading_network(self) -> Network:
+        """The network to validate and to save: the averaged one, if any."""
+        return self._averaged or self.network
+
+    def step(self, parts: list[Batch], step: int, lr: float, guided: bool) -> None:
+        device = self._ranks.device
+        statistics = [buffer for buffer in self.network.buffers() if buffer.is_floating_point()]
+        before = torch.cat(statistics)
+        loss = self._accumulate(parts, guided)
+        for optimizer in self._optimizers:
+            self._scaler.unscale_(optimizer)
+        finite = nn.utils.clip_grad_norm_(self._parameters, self._config.train.clip).isfinite()
+        if device.type == "cuda" or finite:
+            for optimizer in self._optimizers:
+                for group in optimizer.param_groups:
+                    group["lr"] = lr
+                if device.type == "cuda":
+                    optimizer.found_inf = (~finite).float()  # type: ignore[attr-defined]
+                optimizer.step()
+        self._scaler.update()
+        self.network.zero_grad()
+        after = torch.cat(statistics)
+        kept = torch.where(finite & after.isfinite().all(), after, before)
+        torch._foreach_copy_(statistics, kept.split([len(buffer) for buffer in statistics]))
+        self._tally[3] *= ~finite
+        self._tally += torch.stack((torch.where(finite, loss, 0), finite, ~finite, ~finite))
+        if self._averaged:
+            self._average(self._averaged, step)
+
+    def _accumulate(self, parts: list[Batch], guided: bool) -> Tensor:
+        total = torch.zeros((), device=self._ranks.device)
+        lines = sum(len(part.widths) for part in parts)
+        # DDP takes the mean over ranks, whose shares of the global batch may differ by a line.
+        rank_weight = lines * self._ranks.count / self._config.train.batch_size
+        for part in parts:
+            waits = isinstance(self._module, DistributedDataParallel) and part is not parts[-1]
+            with self._module.no_sync() if waits else contextlib.nullcontext():  # type: ignore[operator]
+                with torch.autocast(total.device.type, self.dtype, enabled=self.dtype != torch.float32):
+                    loss = self._module(part, guided) * (len(part.widths) / lines)
+                self._scaler.scale(loss * rank_weight).backward()
+            total += loss.detach()
+        return total
+
+    @torch.no_grad()
+    def _average(self, averaged: Network, step: int) -> None:
+        # A short memory at first, or the initial weights would linger.
+        decay = min(self._config.train.average, (1 + step) / (10 + step))
+        old, new = (
+            [tensor for tensor in (*network.parameters(), *network.buffers()) if tensor.is_floating_point()]
+            for network in (averaged, self.network)
+        )
+        torch._foreach_lerp_(old, new, 1 - decay)
+
+    def take_tally(self) -> tuple[float | None, int, int]:
+        """The mean loss since the last call, the steps skipped in all, and those skipped in a row."""
+        loss, good, skipped, in_a_row = self._tally.tolist()
+        self._tally[:2] = 0
+        return loss / good if good else None, int(skipped), int(in_a_row)
+
+    def failures_in_a_row(self) -> int:
+        return int(self._tally[3])
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "optimizers": [optimizer.state_dict() for optimizer in self._optimizers],
+            "scaler": self._scaler.state_dict(),
+            "skipped_steps": int(self._tally[2]),
+            "unaveraged": self.network.state_dict() if self._averaged else None,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        if state["unaveraged"]:
+            self.network.load_state_dict(state["unaveraged"])
+        for optimizer, stored in zip(self._optimizers, state["optimizers"], strict=True):
+            optimizer.load_state_dict(stored)
+            for parameter, moments in optimizer.state.items():
+                # The fused optimiser needs its state laid out as the parameter is.
+                for name in {"exp_avg", "exp_avg_sq"} & moments.keys():
+                    moments[name] = torch.empty_like(parameter).copy_(moments[name])
+        if state["scaler"]:
+            self._scaler.load_state_dict(state["scaler"])
+        self._tally[2] = state["skipped_steps"]
+
+
+def _compute_dtype(precision: str, device: torch.device) -> torch.dtype:
+    if precision != "auto":
+        return getattr(torch, precision)
+    if device.type != "cuda":
+        return torch.float32
+    return torch.bfloat16 if torch.cuda.get_device_capability(device)[0] >= 8 else torch.float16
+
+
+def _optimizers(
+    network: Network, parameters: list[nn.Parameter], config: Config
+) -> list[torch.optim.Optimizer]:
+    train = config.train
+
+    def for_muon(parameter: Tensor) -> bool:
+        inner = parameter.ndim > 1 and parameter.shape[1] > 1 and parameter is not network.head.weight
+        return inner and train.optimizer == "muon"
+
+    rest = [parameter for parameter in parameters if not for_muon(parameter)]
+    groups = [
+        {"params": [parameter for parameter in rest if parameter.ndim > 1]},
+        {"params": [parameter for parameter in rest if parameter.ndim == 1], "weight_decay": 0},
+    ]
+    adamw = torch.optim.AdamW(groups, train.lr, (0.9, 0.99), weight_decay=train.weight_decay, fused=True)
+    matrices = list(filter(for_muon, parameters))
+    return [adamw, Muon(matrices, train.lr, train.weight_decay)] if matrices else [adamw]

@@ -1,0 +1,58 @@
+"""Scoring the network in training, by the very path that `crnn eval` takes."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from crnn.checkpoint.description import Description
+from crnn.data.batches import Batch
+from crnn.data.skips import Skip
+from crnn.data.sources import Source
+from crnn.decode import best_path
+from crnn.engines.with_torch import TorchEngine
+from crnn.evaluation.metrics import Score
+from crnn.evaluation.outcomes import Outcome, read_source
+from crnn.model.network import Network
+from crnn.recognizer import Recognizer
+from crnn.training.ranks import Ranks
+
+_SAMPLES = 3
+_GLANCED_LINES = 32
+
+
+class Validation(NamedTuple):
+    score: Score
+    samples: list[Outcome]
+    unreadable: list[Skip]
+
+
+def validate(
+    model: Description, network: Network, source: Source, rows: np.ndarray, ranks: Ranks
+) -> Validation:
+    """Each line is read by one rank. The network is left in eval mode."""
+    recognizer = Recognizer(TorchEngine(model, network.eval()))
+    score, samples, unreadable = Score(), [], []
+    for outcome in read_source(recognizer, source, rows[ranks.rank :: ranks.count]):
+        score.add(outcome.label, outcome.text, readable=outcome.error is None)
+        if outcome.error:
+            unreadable.append(Skip(source.locate(outcome.row), "unreadable in validation", outcome.error))
+        elif len(samples) < _SAMPLES:
+            samples.append(outcome)
+    parts = ranks.gather((score, unreadable))
+    return Validation(
+        sum((part for part, _ in parts), Score()), samples, [s for _, skips in parts for s in skips]
+    )
+
+
+@torch.no_grad()
+def glance(model: Description, network: Network, batch: Batch, features: torch.Tensor) -> tuple[Score, float]:
+    """The score and the share of blank frames on some lines of the batch just trained on."""
+    scores = network.head(features[:_GLANCED_LINES].float()).log_softmax(2).nan_to_num(0).cpu().numpy()
+    labels = batch.labels.split(batch.label_lengths.tolist())
+    score, blank_frames, frames = Score(), 0, 0
+    for line, count, label in zip(scores, model.spec.frames(batch.widths).tolist(), labels, strict=False):
+        text = "".join(best_path(line[:count], model.alphabet).chars)
+        score.add(model.alphabet.decode(label.tolist()), text)
+        blank_frames, frames = blank_frames + int((line[:count].argmax(1) == 0).sum()), frames + count
+    return score, blank_frames / frames
