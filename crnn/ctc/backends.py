@@ -7,14 +7,14 @@ from typing import Literal, Protocol
 import torch
 from torch import Tensor
 
-from . import cpu, portable
+from . import cpu, cuda, portable
 from .targets import Targets
 
 BackendName = Literal["cuda", "cpu", "portable"]
 
 
 class Backend(Protocol):
-    """What the modules `portable`, `cpu` and `cuda` provide."""
+    """What the modules `portable` and `cpu`, and a CUDA launcher, provide."""
 
     def evaluate(
         self, logits: Tensor, targets: Targets, gradient: Tensor | None, upstream: Tensor | None
@@ -34,6 +34,9 @@ def fallback_reason(device: torch.device | str) -> str | None:
     device = torch.device(device)
     if device.type == "cpu":
         return cpu.unavailable_reason()
+    if device.type == "cuda":
+        outcome = cuda.launcher_or_reason(device)
+        return outcome if isinstance(outcome, str) else None
     return f"there is no kernel for {device.type} devices"
 
 
@@ -58,4 +61,9 @@ def select(device: torch.device, dtype: torch.dtype, targets: Targets, backend: 
     # The kernels compute in float32.
     if name == "portable" or dtype == torch.float64:
         return portable
-    return cpu
+    if name == "cpu":
+        return cpu
+    launcher = cuda.launcher_or_reason(device)
+    return (
+        portable if isinstance(launcher, str) or targets.lengths.max() > cuda.MAX_LABEL_LENGTH else launcher
+    )

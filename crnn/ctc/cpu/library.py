@@ -52,7 +52,9 @@ class Library:
         self.openmp_parallel = _torchs_openmp_parallel()
 
     def solve(self, problem: LossProblem | SparseProblem) -> None:
-        entry = self._native.ctc_loss if isinstance(problem, LossProblem) else self._native.ctc_sparse_products
+        entry = (
+            self._native.ctc_loss if isinstance(problem, LossProblem) else self._native.ctc_sparse_products
+        )
         if entry(problem, Threads(self.openmp_parallel, torch.get_num_threads()), self.use_avx2):
             raise MemoryError("the CTC kernel could not allocate its working memory")
 
