@@ -134,7 +134,9 @@ def small_cases() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("runs/gpu_check"), help="folder for the logs")
-    parser.add_argument("--seconds", type=float, default=45, help="time limit for each part")
+    parser.add_argument(
+        "--seconds", type=float, default=45, help="time limit for a check; a benchmark gets half"
+    )
     parser.add_argument("--small-cases", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.small_cases:
@@ -144,13 +146,18 @@ def main() -> None:
     out.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(len(parts)) as pool:
         results = list(pool.map(lambda part: run(part, out, arguments.seconds), parts))
-    # Last, to have the GPU to itself.
-    command = [sys.executable, "tools/bench_ctc.py", "--device", "cuda", "--seconds", "0.3", "--profile"]
-    results.append(run(Part("benchmark", command, "microseconds"), out, arguments.seconds * 2 / 3))
+    # Last and in turn, to have the GPU to themselves.
+    benchmarks = [
+        Part(name, [sys.executable, f"tools/{name}.py", "--device", "cuda", "--seconds", "0.2", *more], " | ")
+        for name, more in (("bench_ctc", ["--profile"]), ("bench_ctc_linear", []))
+    ]
+    results += [run(part, out, arguments.seconds / 2) for part in benchmarks]
 
     summary = "\n".join(line for _, line in results)
     (out / "summary.txt").write_text(summary + "\n")
-    print((out / "benchmark.log").read_text(errors="replace")[-7000:], summary, sep="\n")
+    for part in benchmarks:
+        print((out / f"{part.name}.log").read_text(errors="replace")[-6000:])
+    print(summary)
     sys.exit(not all(passed for passed, _ in results))
 
 
