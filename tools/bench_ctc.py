@@ -9,9 +9,12 @@ import argparse
 import importlib.util
 import math
 import multiprocessing
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
+from unittest import mock
 
 import torch
 import torch.nn.functional as F
@@ -25,7 +28,7 @@ from bench_ctc_measure import (
 )
 from torch import Tensor
 
-from crnn.ctc import ctc_loss, resolve_backend
+from crnn.ctc import buffers, ctc_loss, resolve_backend
 
 
 class Case(NamedTuple):
@@ -88,10 +91,18 @@ def contenders(case: Case, device: torch.device) -> Contenders:
     # Torch picks cuDNN by itself, for the batches that cuDNN can take.
     if device.type == "cuda" and "Cudnn" in str(torchs(*for_cudnn).grad_fn.next_functions):
         found["cuDNN"] = differentiated(lambda: torchs(*for_cudnn))
+    if device.type == "cpu":
+        found["ours, no reuse"] = lambda: without_reuse(found["ours"])
     if device.type == "cpu" and importlib.util.find_spec("paddle"):
         found["Paddle"] = paddles(logits, padded.int(), *lengths)
     source, buffer = logits.detach(), torch.zeros_like(logits)
     return found | {"copy": lambda: buffer.copy_(source)}
+
+
+def without_reuse(run: Callable[[], Any]) -> Any:
+    """As in a process's first call, or when the caller keeps every gradient."""
+    with mock.patch.object(buffers, "_spare", deque(maxlen=0)):
+        return run()
 
 
 def paddles(*tensors: Tensor) -> Callable[[], object]:
@@ -112,7 +123,7 @@ def measure(case: Case, device: torch.device, seconds: float, columns: list[str]
     for run in contenders(Case((8, 2, 30, 2), case.dtype), device).values():
         run()
     field = contenders(case, device)
-    memory = {name: peak_megabytes(run, device) for name, run in field.items()}
+    memory = {name: without_reuse(partial(peak_megabytes, run, device)) for name, run in field.items()}
     losses = {name: run()[0].item() for name, run in field.items() if name != "copy"}
     if not all(math.isclose(loss, losses["torch"], rel_tol=1e-4) for loss in losses.values()):
         raise SystemExit(f"the contenders disagree at {case}: {losses}")
@@ -134,7 +145,11 @@ def main() -> None:
     resolve_backend(device, device.type)
 
     print(f"{describe(device)}. Median ms (peak extra MB).\n")
-    columns = ["ours", "portable", "torch", "cuDNN" if on_gpu else "Paddle"]
+    columns = (
+        ["ours", "portable", "torch", "cuDNN"]
+        if on_gpu
+        else ["ours", "ours, no reuse", "portable", "torch", "Paddle"]
+    )
     print_row(["(T, N, C, L)", *columns, "copy", "best torch / ours", "ours / copy"], header=True)
     if on_gpu:
         for case in CASES + GPU_CASES:

@@ -21,6 +21,7 @@ SANITIZERS = ("memcheck", "racecheck", "initcheck", "synccheck")
 TESTS = {
     "gpu": ("test_gpu.py", "gpu"),
     "answers": ("test_known_answers.py", "gpu"),
+    "warpctc": ("test_warpctc.py", "gpu"),
     "edges": ("test_edges.py", "gpu"),
     "properties": ("test_properties.py", "gpu"),
     "training": ("test_training.py", "gpu and not compile"),

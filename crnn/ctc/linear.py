@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from . import cpu
+from . import buffers, cpu
 from .backends import Backend
 from .cpu.skipping import Skipper
 from .loss import waits_for_upstream
@@ -43,9 +43,7 @@ def evaluate(
     skipper = Skipper(weight, weight_gradient, tolerance) if may_skip else None
 
     step = _samples_a_chunk(features, classes)
-    buffer = features.new_empty(max_frames * step, classes)
-    if backend is cpu:
-        cpu.library().prefer_huge_pages(buffer)
+    buffer = buffers.empty(features, (max_frames * step, classes), (classes, 1))
     losses = []
     for start in range(0, samples, step):
         stop = min(start + step, samples)

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from . import buffers
 from .backends import Backend
 from .targets import Targets
 
@@ -21,7 +22,7 @@ def new_gradient(logits: Tensor) -> Tensor:
     frames, samples, classes = logits.shape
     batch_major = logits.stride(1) > logits.stride(0)
     strides = (classes, frames * classes, 1) if batch_major else (samples * classes, classes, 1)
-    return logits.new_empty_strided(logits.shape, strides)
+    return buffers.empty(logits, logits.shape, strides)
 
 
 def waits_for_upstream(dtype: torch.dtype) -> bool:

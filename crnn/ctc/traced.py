@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import linear
+from . import buffers, linear
 from .backends import select
 from .loss import waits_for_upstream
 from .targets import Integers, make_targets
@@ -33,7 +33,15 @@ def traced_loss(
     return losses.sum() if reduce else losses
 
 
-@torch.library.custom_op("crnn::ctc_loss", mutates_args=())
+# Spelt out, because torch 2.6 cannot infer it from built-in generic types.
+_SCHEMA = (
+    "(Tensor[] inputs, Tensor labels, Tensor input_lengths, Tensor label_lengths, int blank, str reduction, "
+    "bool norm_by_times, bool zero_infinity, str backend, float tolerance, bool[] wanted, Tensor? upstream) "
+    "-> Tensor[]"
+)
+
+
+@torch.library.custom_op("crnn::ctc_loss", mutates_args=(), schema=_SCHEMA)
 def _operator(
     inputs: list[Tensor],
     labels: Tensor,
@@ -56,7 +64,8 @@ def _operator(
     chosen = select(first.device, first.dtype, targets, backend)
     if len(inputs) == 1:
         # Always frame-major: the compiler may give `first` other strides than it had when traced.
-        gradients = [first.new_empty(shape) if wanted[0] else None]
+        strides = shape[1] * shape[2], shape[2], 1
+        gradients = [buffers.empty(first, shape, strides) if wanted[0] else None]
         logits = first if first.stride(2) == 1 else first.contiguous()
         losses = chosen.evaluate(logits, targets, gradients[0], upstream)
     else:

@@ -24,9 +24,15 @@
   if (threads_started == 1 && poisoned != name) std::memset(poisoned = name, 0xff, sizeof name);
 
 using std::max, std::min;
-struct alignas(8) int2 { int x, y; };
-struct alignas(16) uint4 { unsigned x, y, z, w; };
-struct alignas(16) float4 { float x, y, z, w; };
+struct alignas(8) int2 {
+  int x, y;
+};
+struct alignas(16) uint4 {
+  unsigned x, y, z, w;
+};
+struct alignas(16) float4 {
+  float x, y, z, w;
+};
 static int2 make_int2(int x, int y) { return {x, y}; }
 static uint4 make_uint4(unsigned x, unsigned y, unsigned z, unsigned w) { return {x, y, z, w}; }
 static float4 make_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
@@ -35,7 +41,9 @@ static unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x
 static float half_to_float(unsigned short x) { return __builtin_bit_cast(_Float16, x); }
 static unsigned short float_to_half(float x) { return __builtin_bit_cast(unsigned short, _Float16(x)); }
 
-static struct { unsigned x; } threadIdx, blockIdx, blockDim, gridDim;
+static struct {
+  unsigned x;
+} threadIdx, blockIdx, blockDim, gridDim;
 static unsigned threads_started;
 static void* poisoned;
 
@@ -96,7 +104,8 @@ static void resume(unsigned thread) {
 }
 
 static bool all_at(State state, unsigned first, unsigned count) {
-  return std::all_of(fibers + first, fibers + first + count, [=](const Fiber& f) { return f.state == state; });
+  return std::all_of(fibers + first, fibers + first + count,
+                     [=](const Fiber& f) { return f.state == state; });
 }
 
 // A warp runs all the way to the next barrier before another starts. False if threads part ways at a
@@ -127,7 +136,9 @@ int cuInit(unsigned) { return kSuccess; }
 int cuGetErrorString(int, const char** text) { return *text = "refused by the shim", kSuccess; }
 int cuDeviceGet(int* device, int index) { return *device = index, index == 0 ? kSuccess : kInvalidValue; }
 int cuDevicePrimaryCtxRetain(void** context, int) { return *context = fibers, kSuccess; }
-int cuCtxPushCurrent_v2(void* context) { return context == fibers ? (++contexts_pushed, kSuccess) : kInvalidContext; }
+int cuCtxPushCurrent_v2(void* context) {
+  return context == fibers ? (++contexts_pushed, kSuccess) : kInvalidContext;
+}
 int cuCtxPopCurrent_v2(void**) { return contexts_pushed-- == 1 ? kSuccess : kInvalidContext; }
 
 int cuModuleLoadData(void** module, const void*) {
@@ -143,7 +154,8 @@ int cuModuleGetFunction(void** function, void* module, const char* name) {
 }
 
 int cuLaunchKernel(void* function, unsigned blocks, unsigned grid_y, unsigned grid_z, unsigned threads,
-                   unsigned block_y, unsigned block_z, unsigned shared, void*, void** arguments, void** extra) {
+                   unsigned block_y, unsigned block_z, unsigned shared, void*, void** arguments,
+                   void** extra) {
   if (!contexts_pushed) return kInvalidContext;
   if (!blocks || !threads || threads > 1024 || threads % 32) return kInvalidValue;
   if (grid_y * grid_z * block_y * block_z != 1 || shared || extra) return kInvalidValue;

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..portable import rescale
 from ..targets import Targets
-from .library import Library, LossProblem
+from .binding import Library, LossProblem
 
 __all__ = ["evaluate", "library", "rescale", "unavailable_reason"]
 
@@ -31,19 +31,16 @@ def unavailable_reason() -> str | None:
 
 def evaluate(logits: Tensor, targets: Targets, gradient: Tensor | None, upstream: Tensor | None) -> Tensor:
     """See `backends.Backend`."""
-    kernel = library()
     out = gradient
     if logits.dtype != torch.float32:
         logits = logits.float()
         out = None if gradient is None else logits
-    elif gradient is not None and gradient is not logits:
-        kernel.prefer_huge_pages(gradient)
 
     weights = targets.gradient_weights
     if upstream is not None:
         weights = weights * upstream.numpy()
     losses = np.empty(len(weights))
-    kernel.solve(
+    library().solve(
         LossProblem(
             logits.data_ptr(),
             None if out is None else out.data_ptr(),

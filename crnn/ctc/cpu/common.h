@@ -48,6 +48,10 @@ inline int64_t lattice_floats(const Sample& sample) {
 
 // Classes that the sparse products scan at a time: one bit of a mask each.
 constexpr int64_t kTile = 64;
+// Rows of the weight, or of the features, that they keep in the second-level cache.
+constexpr int64_t kBlock = 256;
+// Between the term lists of a tile's classes; a power of two would put them all in one cache set.
+constexpr int64_t kListStride = kBlock + 8;
 
 struct Term {
   int32_t row;

@@ -9,10 +9,6 @@
 #include "interface.h"
 #include "threads.h"
 
-#ifdef __linux__
-#include <sys/mman.h>
-#endif
-
 #ifdef _WIN32
 #define CTC_EXPORT extern "C" __declspec(dllexport)
 #else
@@ -126,24 +122,22 @@ void loss(const LossProblem& p, const Threads& threads, const Kernels& kernels) 
   // One lattice for each sample in progress, however many threads there are.
   const auto scratch = uninitialised<float>(std::min(threads.count, p.samples) * scratch_floats);
   parallel_for(threads, p.samples, [&](int64_t n, int64_t worker) {
-    p.losses[n] = kernels.align_sample(samples[n], scratch.get() + (p.samples < threads.count ? n : worker) * scratch_floats);
+    const int64_t slot = p.samples < threads.count ? n : worker;
+    p.losses[n] = kernels.align_sample(samples[n], scratch.get() + slot * scratch_floats);
   });
 }
 
 void sparse_products(const SparseProblem& p, const Threads& threads, const Kernels& kernels) {
-  constexpr int64_t kRun = 16;
-  const int64_t room = std::max(p.classes, kTile * p.rows);
-  const auto terms = uninitialised<Term>(threads.count * room);
+  constexpr int64_t kRoom = kTile * kListStride;
+  const auto terms = uninitialised<Term>(threads.count * kRoom);
   if (p.features_gradient) {
-    parallel_for(threads, divide_up(p.rows, kRun), [&](int64_t task, int64_t worker) {
-      for (int64_t r = task * kRun; r < std::min(p.rows, (task + 1) * kRun); ++r) {
-        kernels.gather_features(p, r, terms.get() + worker * room);
-      }
+    parallel_for(threads, divide_up(p.rows, kTile), [&](int64_t task, int64_t worker) {
+      kernels.gather_features(p, task * kTile, terms.get() + worker * kRoom);
     });
   }
   // Second, because it zeroes the entries that both have used.
-  parallel_for(threads, divide_up(p.classes, kTile), [&](int64_t task, int64_t worker) {
-    kernels.gather_weights(p, task * kTile, terms.get() + worker * room);
+  parallel_for(threads, divide_up(p.classes, kBlock), [&](int64_t task, int64_t worker) {
+    kernels.gather_weights(p, task * kBlock, terms.get() + worker * kRoom);
   });
 }
 
@@ -162,17 +156,6 @@ CTC_EXPORT int ctc_has_avx2() {
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
 #else
   return 0;
-#endif
-}
-
-// Faulting in a large fresh buffer 4 KB at a time costs several times more than filling it.
-CTC_EXPORT void ctc_prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] int64_t bytes) {
-#ifdef MADV_HUGEPAGE
-  constexpr uintptr_t kMask = (uintptr_t{1} << 21) - 1;
-  const uintptr_t address = reinterpret_cast<uintptr_t>(memory);
-  const uintptr_t start = (address + kMask) & ~kMask, end = (address + bytes) & ~kMask;
-  // Only advice: a refusal changes nothing but speed.
-  if (start < end) madvise(reinterpret_cast<void*>(start), end - start, MADV_HUGEPAGE);
 #endif
 }
 

@@ -4,8 +4,8 @@ struct Lanes {
   float v[kLanes];
 };
 
-#define EACH_LANE(expression)                                   \
-  Lanes result;                                                 \
+#define EACH_LANE(expression)                                  \
+  Lanes result;                                                \
   for (int i = 0; i < kLanes; ++i) result.v[i] = (expression); \
   return result
 
@@ -26,7 +26,9 @@ inline float keep_if(bool condition, float x) { return from_bits(to_bits(x) & (0
 
 inline Lanes splat(float x) { EACH_LANE(x); }
 inline Lanes load(const float* from) { EACH_LANE(from[i]); }
-inline Lanes load_first(const float* from, int64_t count, float fill) { EACH_LANE(i < count ? from[i] : fill); }
+inline Lanes load_first(const float* from, int64_t count, float fill) {
+  EACH_LANE(i < count ? from[i] : fill);
+}
 
 inline void store_first(float* to, int64_t count, Lanes a) {
   for (int i = 0; i < kLanes && i < count; ++i) to[i] = a.v[i];
@@ -53,7 +55,9 @@ inline uint64_t bits_not_less(Lanes a, Lanes b) {
 }
 
 inline Lanes low_bits_to_exponent(Lanes a) { EACH_LANE(from_bits(to_bits(a.v[i]) << 23)); }
-inline Lanes biased_exponent(Lanes a) { EACH_LANE(static_cast<float>(static_cast<int>(to_bits(a.v[i]) >> 23))); }
+inline Lanes biased_exponent(Lanes a) {
+  EACH_LANE(static_cast<float>(static_cast<int>(to_bits(a.v[i]) >> 23)));
+}
 
 inline float sum_of_lanes(Lanes a) {
   float sum = 0;

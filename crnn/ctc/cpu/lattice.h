@@ -78,7 +78,8 @@ struct Lattice {
   Frame alpha(int64_t t) const { return slot(kSpareSlots + (sample.gradient ? t + 1 : (t + 1) % 2)); }
 
   Frame cleared(Frame frame) const {
-    for (int64_t j = -kLanes; j < width - kLanes; j += kLanes) frame.blanks.set_zero(j), frame.labels.set_zero(j);
+    for (int64_t j = -kLanes; j < width - kLanes; j += kLanes)
+      frame.blanks.set_zero(j), frame.labels.set_zero(j);
     return frame;
   }
 
@@ -121,10 +122,12 @@ struct Lattice {
       // In place: each step reads only positions that it or later steps write.
       for (int64_t j = 0; j <= sample.length; j += kLanes) {
         const Wide label = beta.labels.at(j), next = unless_repeated(beta.labels.at(j + 1), j + 1);
-        const Wide from_blank = sum(beta.blanks.at(j), label), from_label = sum(label, beta.blanks.at(j + 1), next);
+        const Wide from_blank = sum(beta.blanks.at(j), label),
+                   from_label = sum(label, beta.blanks.at(j + 1), next);
         beta.blanks.set(j, normalised(product(from_blank, blank_now)));
         beta.labels.set(j, normalised(product(from_label, label_probs(t, j))));
-        const Wide via_blank = product(now.blanks.at(j), from_blank), via_label = product(now.labels.at(j), from_label);
+        const Wide via_blank = product(now.blanks.at(j), from_blank),
+                   via_label = product(now.labels.at(j), from_label);
         paths.blanks.set(j, via_blank);
         paths.labels.set(j, via_label);
         top = larger(top, larger(via_blank.exponent, via_label.exponent));

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from . import library
-from .library import SparseProblem
+from .binding import SparseProblem
 
 # Past this share of the entries, two matrix products are quicker.
 _DENSEST = 0.3
@@ -41,17 +41,16 @@ class Skipper:
         probe = residual.view(-1)[:: residual.numel() // 4096 | 1].abs()
         lowest = float(probe.kthvalue(math.ceil((1 - _DENSEST) * len(probe))).values)
         if self._threshold is None:
-            self._threshold = self._tolerance * float(residual[:: len(residual) // 64 | 1].abs().max()) / 30
+            self._threshold = self._tolerance * float(residual[:: len(residual) // 64 | 1].abs().max()) / 200
         threshold = self._threshold
         row_norms = rows.norm(dim=1)
-        rows_error, weight_error = torch.zeros_like(row_norms), torch.empty_like(self._weight_norms)
         # Also ends on a NaN, which the dense products then pass on.
         while threshold > max(lowest, 1e-30):
+            rows_error, weight_error = torch.zeros_like(row_norms), self._weight_error.clone()
             tensors = residual, rows, self._weight, row_norms, self._weight_norms
             outputs = rows_gradient, self._weight_gradient, rows_error, weight_error
             pointers = (None if each is None else each.data_ptr() for each in (*tensors, *outputs))
             library().solve(SparseProblem(*pointers, len(rows), *self._weight.shape, threshold))
-            weight_error += self._weight_error
             # Errors add up in step with the chunks, and the gradient's norm only as their square root.
             excess = max(
                 self._excess(rows_error, rows_gradient),

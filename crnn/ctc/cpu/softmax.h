@@ -35,16 +35,17 @@ inline float largest(const float* row, int64_t count) {
 // Memory would sit idle during this, the arithmetic pass, so the next row is fetched meanwhile.
 template <bool kStore>
 float sum_of_exponentials(const float* row, int64_t count, float peak, float* out, const float* next_row) {
-  constexpr int64_t kBlock = 512;
+  constexpr int64_t kSummedTogether = 512;
   const Lanes shift = splat(peak);
   Lanes total = splat(0);
   int64_t i = 0;
   while (i + 2 * kLanes <= count) {
     // Summed in blocks, so that the peak's 1 does not swallow thousands of tiny terms one by one.
     Lanes block = splat(0);
-    for (const int64_t end = std::min(count, i + kBlock); i + 2 * kLanes <= end; i += 2 * kLanes) {
+    for (const int64_t end = std::min(count, i + kSummedTogether); i + 2 * kLanes <= end; i += 2 * kLanes) {
       prefetch(next_row + i);
-      const Lanes a = exp_nonpositive(load(row + i) - shift), b = exp_nonpositive(load(row + i + kLanes) - shift);
+      const Lanes a = exp_nonpositive(load(row + i) - shift),
+                  b = exp_nonpositive(load(row + i + kLanes) - shift);
       if (kStore) store(out + i, a), store(out + i + kLanes, b);
       block = block + (a + b);
     }

@@ -26,60 +26,99 @@ inline void add_terms(float* out, const float* matrix, int64_t width, const Term
   }
 }
 
-inline Lanes load_up_to(const float* from, int64_t count) {
-  return count >= kLanes ? load(from) : load_first(from, count, 0);
+// kTile values, filled up with zeros.
+struct Tile {
+  static constexpr int kVectors = kTile / kLanes;
+  Lanes values[kVectors];
+
+  Tile(const float* from, int64_t count) {
+    if (count >= kTile) {
+      for (int k = 0; k < kVectors; ++k) values[k] = load(from + k * kLanes);
+    } else {
+      for (int k = 0; k < kVectors; ++k) values[k] = load_first(from + k * kLanes, count - k * kLanes, 0);
+    }
+  }
+
+  // Returns a bit for each value as large as `threshold`, and leaves only the others' magnitudes.
+  uint64_t remove_large(float threshold) {
+    uint64_t large = 0;
+    for (int k = 0; k < kVectors; ++k) {
+      const Lanes size = magnitude(values[k]);
+      large |= bits_not_less(size, splat(threshold)) << k * kLanes;
+      values[k] = keep_if_less(size, splat(threshold), size);
+    }
+    return large;
+  }
+};
+
+inline void prefetch_tile(const float* from) {
+  for (int64_t c = 0; c <= kTile; c += 16) prefetch(from + c);
 }
 
-// Row r of features_gradient. `terms` has room for C.
-void gather_features(const SparseProblem& p, int64_t r, Term* terms) {
+// Adds the classes from `first` up to `last`, at most kBlock, to row r of features_gradient.
+inline void features_block(const SparseProblem& p, int64_t r, int64_t first, int64_t last, Term* terms) {
   const float* row = p.residual + r * p.classes;
-  const Lanes threshold = splat(p.threshold);
-  Lanes error = splat(0);
+  Lanes errors[2] = {splat(0), splat(0)};
   int64_t count = 0;
-  for (int64_t first = 0; first < p.classes; first += kTile) {
-    uint64_t large = 0;
-    for (int64_t c = first; c < std::min(first + kTile, p.classes); c += kLanes) {
-      const Lanes size = magnitude(load_up_to(row + c, p.classes - c));
-      large |= bits_not_less(size, threshold) << (c - first);
-      error = multiply_add(keep_if_less(size, threshold, size), load_up_to(p.weight_norms + c, p.classes - c), error);
+  for (int64_t start = first; start < last; start += kTile) {
+    prefetch_tile(row + 2 * p.classes + start);
+    Tile entries(row + start, last - start);
+    uint64_t large = entries.remove_large(p.threshold);
+    const Tile norms(p.weight_norms + start, last - start);
+    for (int k = 0; k < Tile::kVectors; ++k) {
+      errors[k % 2] = multiply_add(entries.values[k], norms.values[k], errors[k % 2]);
     }
     for (; large; large &= large - 1) {
-      const int64_t c = first + lowest_set_bit(large);
+      const int64_t c = start + lowest_set_bit(large);
       terms[count++] = {static_cast<int32_t>(c), row[c]};
     }
   }
-  p.features_error[r] = sum_of_lanes(error);
+  p.features_error[r] += sum_of_lanes(errors[0] + errors[1]);
   add_terms(p.features_gradient + r * p.width, p.weight, p.width, terms, count);
 }
 
-// The kTile rows of weight_gradient from `first` on. `terms` has room for kTile * R.
-void gather_weights(const SparseProblem& p, int64_t first, Term* terms) {
-  const int64_t classes = std::min(kTile, p.classes - first);
-  const Lanes threshold = splat(p.threshold);
+// Adds the rows from `first` up to `last`, at most kBlock, to weight_gradient's kTile rows from `start` on.
+inline void weight_block(const SparseProblem& p, int64_t start, int64_t first, int64_t last, Term* terms) {
+  const int64_t classes = std::min(kTile, p.classes - start);
   float errors[kTile] = {};
   int64_t counts[kTile] = {};
-  for (int64_t r = 0; r < p.rows; ++r) {
-    float* row = p.residual + r * p.classes + first;
-    if (r + 8 < p.rows) {
-      for (int64_t c = 0; c < classes + 15; c += 16) prefetch(row + 8 * p.classes + c);
-    }
+  for (int64_t r = first; r < last; ++r) {
+    float* row = p.residual + r * p.classes + start;
+    prefetch_tile(row + 8 * p.classes);
+    Tile entries(row, classes);
+    uint64_t large = entries.remove_large(p.threshold);
     const Lanes norm = splat(p.feature_norms[r]);
-    uint64_t large = 0;
-    for (int64_t c = 0; c < classes; c += kLanes) {
-      const Lanes size = magnitude(load_up_to(row + c, classes - c));
-      large |= bits_not_less(size, threshold) << c;
-      store(errors + c, multiply_add(keep_if_less(size, threshold, size), norm, load(errors + c)));
+    for (int k = 0; k < Tile::kVectors; ++k) {
+      store(errors + k * kLanes, multiply_add(entries.values[k], norm, load(errors + k * kLanes)));
     }
     for (; large; large &= large - 1) {
       const int64_t c = lowest_set_bit(large);
-      terms[c * p.rows + counts[c]++] = {static_cast<int32_t>(r), row[c]};
+      terms[c * kListStride + counts[c]++] = {static_cast<int32_t>(r), row[c]};
       row[c] = 0;
     }
   }
   for (int64_t c = 0; c < classes; ++c) {
-    p.weight_error[first + c] = errors[c];
-    if (p.weight_gradient) {
-      add_terms(p.weight_gradient + (first + c) * p.width, p.features, p.width, terms + c * p.rows, counts[c]);
+    p.weight_error[start + c] += errors[c];
+    if (!p.weight_gradient) continue;
+    float* out = p.weight_gradient + (start + c) * p.width;
+    add_terms(out, p.features, p.width, terms + c * kListStride, counts[c]);
+  }
+}
+
+// The kTile rows of features_gradient from `first` on.
+void gather_features(const SparseProblem& p, int64_t first, Term* terms) {
+  for (int64_t c = 0; c < p.classes; c += kBlock) {
+    for (int64_t r = first; r < std::min(first + kTile, p.rows); ++r) {
+      features_block(p, r, c, std::min(c + kBlock, p.classes), terms);
+    }
+  }
+}
+
+// The kBlock rows of weight_gradient from `first` on.
+void gather_weights(const SparseProblem& p, int64_t first, Term* terms) {
+  for (int64_t r = 0; r < p.rows; r += kBlock) {
+    for (int64_t tile = first; tile < std::min(first + kBlock, p.classes); tile += kTile) {
+      weight_block(p, tile, r, std::min(r + kBlock, p.rows), terms);
     }
   }
 }

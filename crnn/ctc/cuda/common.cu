@@ -78,7 +78,9 @@ struct Float16 {
   static DEVICE void decode(unsigned word, float* x) {
     x[0] = half_to_float(word & 0xffffu), x[1] = half_to_float(word >> 16);
   }
-  static DEVICE unsigned encode(const float* x) { return float_to_half(x[0]) | unsigned(float_to_half(x[1])) << 16; }
+  static DEVICE unsigned encode(const float* x) {
+    return float_to_half(x[0]) | unsigned(float_to_half(x[1])) << 16;
+  }
 };
 
 // A frame's classes, as aligned packs and the few loose elements before and after them.
@@ -108,7 +110,8 @@ struct Row {
   }
   static DEVICE void unpack(uint4 pack, float* x) {
     constexpr int k = Type::kPerWord;
-    Type::decode(pack.x, x), Type::decode(pack.y, x + k), Type::decode(pack.z, x + 2 * k), Type::decode(pack.w, x + 3 * k);
+    Type::decode(pack.x, x), Type::decode(pack.y, x + k), Type::decode(pack.z, x + 2 * k),
+        Type::decode(pack.w, x + 3 * k);
   }
   DEVICE void set_pack(int i, const float* x) const {
     constexpr int k = Type::kPerWord;
@@ -141,7 +144,10 @@ DEVICE float warp_sum(float x) {
   return x;
 }
 
-#define KERNEL(name, ...) \
-  extern "C" __global__ void __launch_bounds__(kMaxThreads) crnn_ctc_##name(const Problem p) { __VA_ARGS__(p); }
-#define KERNEL_FOR_EACH_TYPE(name) \
-  KERNEL(name##_float32, name<Float32>) KERNEL(name##_float16, name<Float16>) KERNEL(name##_bfloat16, name<BFloat16>)
+#define KERNEL(name, ...)                                                                      \
+  extern "C" __global__ void __launch_bounds__(kMaxThreads) crnn_ctc_##name(const Problem p) { \
+    __VA_ARGS__(p);                                                                            \
+  }
+#define KERNEL_FOR_EACH_TYPE(name)      \
+  KERNEL(name##_float32, name<Float32>) \
+  KERNEL(name##_float16, name<Float16>) KERNEL(name##_bfloat16, name<BFloat16>)

@@ -69,7 +69,8 @@ DEVICE void lattice(const Problem& p) {
       const bool exists = start + kAhead + i < frames;
       const int64 later = row + (start < 0 ? i : kAhead + i) * step;
       for (int k = 0; k <= kOwn; ++k) log2_probs[i][k] = coming[i][k];
-      for (int k = 0; k < kOwn; ++k) coming[i][k] = exists && first + k < length ? p.log2_probs[later + column[k]] : -INF;
+      for (int k = 0; k < kOwn; ++k)
+        coming[i][k] = exists && first + k < length ? p.log2_probs[later + column[k]] : -INF;
       coming[i][kOwn] = exists ? p.log2_probs[later + length] : -INF;
     }
     if (start < 0) continue;
@@ -80,9 +81,11 @@ DEVICE void lattice(const Problem& p) {
       Wide previous = before_first;
 #pragma unroll
       for (int k = 0; k < kOwn; ++k) {
-        const Wide into_blank = blanks[k] + previous, into_char = chars[k] + (may_skip[k] ? into_blank : blanks[k]);
+        const Wide into_blank = blanks[k] + previous,
+                   into_char = chars[k] + (may_skip[k] ? into_blank : blanks[k]);
         if (p.gradient && first + k <= length) {
-          states[row + first + k] = make_float4(into_blank.mantissa, into_blank.exponent, into_char.mantissa, into_char.exponent);
+          states[row + first + k] =
+              make_float4(into_blank.mantissa, into_blank.exponent, into_char.mantissa, into_char.exponent);
         }
         previous = chars[k];
         blanks[k] = (into_blank * blank_prob).normalised();
@@ -138,7 +141,8 @@ DEVICE void occupancy(const Problem& p) {
   const int64 row = p.first_cells[n] + int64(t) * (length + 1);
   const Paths paths = {p.alphas + row, p.betas + row, p.log2_probs + row, length};
   Wide blanks = {0, -INF}, chars = {0, -INF};
-  for (int j = lane; j <= length; j += kWarp) blanks = blanks + paths.via_blank(j), chars = chars + paths.via_label(j);
+  for (int j = lane; j <= length; j += kWarp)
+    blanks = blanks + paths.via_blank(j), chars = chars + paths.via_label(j);
   // Each frame is normalised by its own total, so rounding errors do not build up along the line.
   const float top = warp_max(fmaxf(blanks.exponent, chars.exponent));
   const float blank = warp_sum(blanks.in_units_of(top)), total = blank + warp_sum(chars.in_units_of(top));

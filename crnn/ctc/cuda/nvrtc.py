@@ -99,7 +99,7 @@ def _candidates() -> Iterator[Path]:
         for folder in (torch_folder / "lib", Path(sys.prefix, "bin"), Path(sys.prefix, "Library", "bin")):
             yield from folder.glob(f"nvrtc64_{major}?_0.dll")
         return
-    for root in (torch_folder.parent, *sys.path):
+    for root in (str(torch_folder.parent), *sys.path):
         for package in (f"cu{major}", "cuda_nvrtc"):
             yield from Path(root).absolute().glob(f"nvidia/{package}/lib/libnvrtc.so.{major}")
     yield from Path(sys.prefix).glob(f"lib/libnvrtc.so.{major}")

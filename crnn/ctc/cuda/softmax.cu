@@ -42,8 +42,10 @@ DEVICE Exponentials sum_exponentials(const Row<Type>& row) {
   sum = sum.across_warp();
   if (lane == 0) of_warp[thread / kWarp] = sum;
   __syncthreads();
-  if (lane < threads / kWarp) sum = of_warp[lane];
-  else sum = none;
+  if (lane < threads / kWarp)
+    sum = of_warp[lane];
+  else
+    sum = none;
   return sum.across_warp();
 }
 
@@ -104,7 +106,8 @@ DEVICE void rescale(const Problem& p) {
       for (int k = 0; k < kPack; ++k) x[k] *= factor;
       row.set_pack(i, x);
     }
-    if (int(threadIdx.x) < row.loose) row.set(row.loose_class(threadIdx.x), factor * row.get(row.loose_class(threadIdx.x)));
+    if (int(threadIdx.x) < row.loose)
+      row.set(row.loose_class(threadIdx.x), factor * row.get(row.loose_class(threadIdx.x)));
   }
 }
 

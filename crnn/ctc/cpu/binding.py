@@ -46,8 +46,6 @@ class Library:
             raise OSError("the CPU kernel was built from another version of its source; reinstall crnn")
         native.ctc_loss.argtypes = POINTER(LossProblem), POINTER(Threads), c_int
         native.ctc_sparse_products.argtypes = POINTER(SparseProblem), POINTER(Threads), c_int
-        native.ctc_prefer_huge_pages.argtypes = c_void_p, c_int64
-        native.ctc_prefer_huge_pages.restype = None
         self.use_avx2 = bool(native.ctc_has_avx2())
         self.openmp_parallel = _torchs_openmp_parallel()
 
@@ -57,9 +55,6 @@ class Library:
         )
         if entry(problem, Threads(self.openmp_parallel, torch.get_num_threads()), self.use_avx2):
             raise MemoryError("the CTC kernel could not allocate its working memory")
-
-    def prefer_huge_pages(self, dense: torch.Tensor) -> None:
-        self._native.ctc_prefer_huge_pages(dense.data_ptr(), dense.nbytes)
 
 
 def _installed_path() -> str:
