@@ -5,6 +5,7 @@ import difflib
 import logging
 import os
 import string
+import unicodedata
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +24,7 @@ MAX_ALPHABET_BYTES = 8 * 2**20
 _BLANK_WORDS = ("blank", "<blank>", "[blank]", "[ctcblank]")
 # An emoji sequence is one entry of several code points; a longer line is no single class.
 _MAX_ENTRY_LENGTH = 16
+_GLYPH_PARTS = ("Mn", "Mc", "Me", "Cf", "So", "Sk")
 
 
 @dataclass(frozen=True)
@@ -97,16 +99,15 @@ def _read_small(path: Path) -> str:
     if path.is_file() and path.stat().st_size > MAX_ALPHABET_BYTES:
         raise CrnnError(f"{path} is over {MAX_ALPHABET_BYTES >> 20} MiB, too large to be an alphabet")
     text = read_text(path)
-    if not text.strip("\n"):
+    if not text.strip(" \t\n"):
         raise CrnnError(f"{path} is empty; write one character a line")
     return text
 
 
 def _text_readings(path: Path, text: str) -> list[_Reading]:
-    filled = [line for line in text.split("\n") if line]
-    if len(filled) == 1:
-        one_string = filled[0]
-        return [_Reading(list(one_string)), _Reading([*one_string, "\n"], "the final line end is a class")]
+    filled = [line for line in text.split("\n") if line.strip(" \t")]
+    if len(filled) == 1 and len(filled[0].strip(" \t")) > 1:
+        return _string_readings(filled[0])
 
     entries = _entries(path, text)
     first = next(i for i, entry in enumerate(entries) if entry)
@@ -121,9 +122,19 @@ def _text_readings(path: Path, text: str) -> list[_Reading]:
     ]
 
 
+def _string_readings(line: str) -> list[_Reading]:
+    """One final space is a class, if there is no other. More than that is most likely an accident."""
+    trimmed = line.rstrip(" \t")
+    if line == trimmed or (line == trimmed + " " and " " not in trimmed):
+        return [_Reading(list(line))]
+    return [_Reading(list(trimmed)), _Reading(list(line), "final spaces are classes, to fit the checkpoint")]
+
+
 def _entries(path: Path, text: str) -> list[str]:
     # Not splitlines(), which also breaks at characters that an alphabet may hold.
-    entries = [_entry(line) for line in text.removesuffix("\n").split("\n")]
+    lines = text.removesuffix("\n").split("\n")
+    is_padded = any(line.endswith((" ", "\t")) for line in lines if line.strip(" \t"))
+    entries = [_entry(line, is_padded) for line in lines]
     for index, entry in enumerate(entries):
         if not _is_one_class(entry) and (entry.lower() not in _BLANK_WORDS or any(entries[:index])):
             raise CrnnError(
@@ -132,9 +143,9 @@ def _entries(path: Path, text: str) -> list[str]:
     return entries
 
 
-def _entry(line: str) -> str:
-    """A line of white space is a character; white space beside a character is an accident."""
-    entry = line.strip(" \t") or line[:1]
+def _entry(line: str, is_padded: bool) -> str:
+    """One space is a character. Several are an empty line, unless the other lines are padded too."""
+    entry = line.strip(" \t") or (line[:1] if len(line) == 1 or is_padded else "")
     return " " if entry == "<space>" else entry
 
 
@@ -143,7 +154,7 @@ def _is_one_class(entry: str) -> bool:
     if len(entry) <= 1:
         return True
     is_token = entry[0] + entry[-1] in ("<>", "[]")
-    is_glyph = not any(char.isalnum() or char.isascii() for char in entry[1:])
+    is_glyph = all(unicodedata.category(char) in _GLYPH_PARTS for char in entry[1:])
     return len(entry) <= _MAX_ENTRY_LENGTH and (is_token or is_glyph)
 
 

@@ -2,7 +2,6 @@
 
 import io
 import os
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -24,13 +23,12 @@ _EXIF_ORIENTATION = 0x0112
 
 def load_image(source: ImageSource) -> Image.Image:
     """An upright image of mode "L". Arrays are (H, W) or (H, W, C), with colour in RGB order."""
-    is_path = isinstance(source, str | os.PathLike)
     try:
         image = _open(source)
         _check_pixels(image)
         return _upright_grey(image)
     except Exception as error:  # On a damaged file, Pillow raises nearly every built-in error.
-        prefix = f"{source}: " if is_path else ""
+        prefix = f"{source}: " if isinstance(source, str | os.PathLike) else ""
         raise CrnnError(prefix + _explain(error)) from error
 
 
@@ -54,9 +52,7 @@ def _open(source: ImageSource) -> Image.Image:
         raise CrnnError(f"an image is a path, bytes, a PIL image or an array, not {type(source).__name__}")
     if not source:
         raise CrnnError("the image is empty (0 bytes)")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # Our own limit is lower.
-        return Image.open(io.BytesIO(source), formats=_FORMATS)
+    return Image.open(io.BytesIO(source), formats=_FORMATS)
 
 
 def _explain(error: Exception) -> str:
@@ -64,7 +60,7 @@ def _explain(error: Exception) -> str:
         return str(error)
     if isinstance(error, UnidentifiedImageError):
         return "not a JPEG, PNG, BMP, TIFF, WebP, GIF or PNM image"
-    if isinstance(error, Image.DecompressionBombError):
+    if isinstance(error, Image.DecompressionBombError | Image.DecompressionBombWarning):
         return f"the image is over the limit of {MAX_PIXELS:,} pixels; crop it to one line of text"
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
@@ -143,6 +139,13 @@ def _flatten(image: Image.Image) -> Image.Image:
     # Mostly opaque with contrast of its own: what shows is paper and text, so continue the paper.
     if weights.mean() > 128 and spread > 16:
         background = int(np.median(levels[weights > 128]))
+    elif spread > 16 and np.isin(weights, (0, 255)).all() and abs(_hidden(levels, weights) - mean) > 32:
+        # One colour was made transparent, and the text's soft edges still blend into it.
+        background = _hidden(levels, weights)
     else:
         background = 255 if mean < 128 else 0
     return Image.composite(grey, Image.new("L", grey.size, background), alpha)
+
+
+def _hidden(levels: np.ndarray, weights: np.ndarray) -> int:
+    return int(np.median(levels[weights == 0]))

@@ -19,7 +19,7 @@ def looks_like_json(path: Path, text: str) -> bool:
 
 
 def json_source(path: Path, text: str) -> ListSource:
-    if _is_json_lines(path, text):
+    if _is_json_lines(text):
         return ListSource(path, "json", _line_rows(path, text))
     try:
         document = _parse(text)
@@ -36,13 +36,11 @@ def json_source(path: Path, text: str) -> ListSource:
     return ListSource(path, "json", rows, unit="entry")
 
 
-def _is_json_lines(path: Path, text: str) -> bool:
-    """A document spread over lines opens a brace or a bracket that its first line does not close."""
-    head = [line.strip() for line in text[: 2**16].split("\n") if line.strip()][:2]
-    whole_objects = [line for line in head if line.startswith("{") and line.endswith("}")]
-    return path.suffix.lower() == ".jsonl" or (
-        len(head) == 2 and bool(whole_objects) and all(line.startswith("{") for line in head)
-    )
+def _is_json_lines(text: str) -> bool:
+    """In a document, objects that fill a line of their own are parted by commas."""
+    head = [line.rstrip() for line in text[: 2**16].split("\n") if line.strip()][:10]
+    whole_objects = sum(line.startswith("{") and line.endswith("}") for line in head)
+    return len(head) > 1 and 2 * whole_objects >= len(head)
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

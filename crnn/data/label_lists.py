@@ -24,6 +24,8 @@ _NEARLY_ALL = 0.8
 
 def list_source(path: Path, format: str | None, label_table: Path | None) -> ListSource:
     text = read_text(path)
+    if not text or text.isspace():
+        raise CrnnError(f"{path} is empty. Write a row for each image: its path, a tab and its text.")
     if format == "json" or (format is None and looks_like_json(path, text)):
         return json_source(path, text)
     lines = text.split("\n")
@@ -61,8 +63,9 @@ def _allow_for_padding(layout: Layout, sample: list[str]) -> Layout:
 
 def _detect(path: Path, lines: list[str], layout: Layout, rows: list[Row]) -> str:
     labels = [label for row in rows if (label := row.label.strip())]
-    if layout.separator not in "\t ":
+    if layout.separator != " ":
         _refuse_unnamed_columns(path, lines, layout)
+    if layout.separator not in "\t ":
         return "csv"
     plain = "tsv" if layout.separator == "\t" else "space"
 
@@ -71,8 +74,9 @@ def _detect(path: Path, lines: list[str], layout: Layout, rows: list[Row]) -> st
     if _nearly_all(numeric, labels) and (has_table or any(" " in label for label in numeric)):
         table = path.parent / _USUAL_TABLE if has_table else "FILE"
         raise CrnnError(
-            f"{path}: labels like {numeric[0][:40]!r} could be digits, or line numbers in a character table "
-            f"as in the 360CC set. Pass --format {plain} for digits, or --label-table {table} to look them up."
+            f"{path}: labels like {numeric[0][:40]!r} could be digits, or line numbers in a character "
+            f"table, as in the 360CC set. Pass --format {plain} for digits, "
+            f"or --format indexed --label-table {table} to look them up."
         )
 
     longer = [label for label in labels if len(label) > 1]
@@ -95,9 +99,10 @@ def _refuse_unnamed_columns(path: Path, lines: list[str], layout: Layout) -> Non
     sample = sample_of(lines)
     counts = {_QUOTED.sub("", line).count(layout.separator) + 1 for line in sample}
     if layout.header is None and len(sample) > 1 and len(counts) == 1 and min(counts) > layout.columns:
+        whole = "" if layout.separator == "\t" else ", or pass --format csv if the label is all but the first"
         raise CrnnError(
-            f"{path}: every row has {min(counts)} columns, and no header says which is the label. Add one that "
-            f"names the columns filename and words, or pass --format csv if all after the first is the label."
+            f"{path}: every row has {min(counts)} columns, and no header says which is the label. "
+            f"Add one that names two of them filename and words{whole}."
         )
 
 

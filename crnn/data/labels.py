@@ -14,8 +14,8 @@ _NOT_TEXT = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def clean_label(text: str) -> str:
-    """The label without the white space around it, which no image shows. All else is kept."""
-    label = text.strip()
+    """The label without what no image shows: outer white space, zero-width spaces, a space's kind."""
+    label = text.replace("\xa0", " ").replace("\u200b", "").replace("\ufeff", "").strip()
     if len(label) > MAX_LABEL_LENGTH:
         raise CrnnError(f"it has {len(label):,} characters, over the limit of {MAX_LABEL_LENGTH:,}")
     if control := _NOT_TEXT.search(label):

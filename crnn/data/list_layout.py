@@ -59,8 +59,17 @@ def find_layout(path: Path, lines: list[str], separators: str) -> Layout:
                 if any(not is_blank(title) for title in lines[: number - 1]):
                     logger.info("%s: the header is line %d; the lines above it are not samples", path, number)
                 return replace(layout, header=line, first_line=number)
-    votes = Counter(_separator_of(line) for line in sample_of(lines))
-    return Layout(max(separators, key=lambda separator: votes[separator]))
+    sample = sample_of(lines)
+    votes = Counter(_separator_of(line) for line in sample)
+    separator = max(separators, key=lambda separator: votes[separator])
+    if separator != " " and sample and all(_is_label_then_image(line, separator) for line in sample):
+        return Layout(separator, image_column=1, label_column=0, label_is_last=False)
+    return Layout(separator)
+
+
+def _is_label_then_image(line: str, separator: str) -> bool:
+    first, _, rest = line.partition(separator)
+    return not _AFTER_IMAGE.search(first) and rest.rstrip(' "').lower().endswith(IMAGE_SUFFIXES)
 
 
 def _separator_of(line: str) -> str | None:

@@ -90,7 +90,7 @@ def _row(path: Path, number: int, fields: list[str], layout: Layout) -> Row | Sk
                 fields.pop()
         return Row(number, image, layout.separator.join(fields[label_at:]))
     if any(fields[layout.columns :]):
-        detail = f"it has {len(fields)} columns and the header {layout.columns}; put its label in quotes"
+        detail = f"it has {len(fields)} columns, not {layout.columns}; put its label in quotes"
         return Skip(f"{path}, line {number}", BAD_ROW, detail)
     return Row(number, image, fields[label_at])
 

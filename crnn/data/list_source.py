@@ -46,7 +46,7 @@ class ListSource:
                 self._images.append(row.image.replace("\\", "/") if row.position else row.image)
                 self._labels.append(row.label)
         if not len(self):
-            why = Skips(self.bad_rows).explain() or "Expected rows of an image's path, a tab and its text."
+            why = Skips(self.bad_rows).explain() or "Give each image a row with its path and its text."
             raise CrnnError(f"{path} has no samples in the {format} format.\n{why}")
         self._root = str(self._find_image_folder().absolute())
 

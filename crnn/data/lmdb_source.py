@@ -147,11 +147,15 @@ class _Database:
             cursor = transaction.cursor()
             return (
                 self._environment().stat()["entries"] == 2 * count + 1
-                and cursor.set_range(b"label-")
+                and cursor.first()
+                and cursor.key() == IMAGE_KEY % 1
+                and cursor.set_key(IMAGE_KEY % count)
+                and cursor.next()
                 and cursor.key() == LABEL_KEY % 1
                 and cursor.set_key(LABEL_KEY % count)
                 and cursor.next()
                 and cursor.key() == COUNT_KEY
+                and not cursor.next()
             )
 
     def _numbers_after(self, prefix: bytes) -> np.ndarray:

@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import TracebackType
+from typing import Any
 
 import lmdb
 
@@ -18,7 +19,7 @@ _FIRST_MAP_BYTES = 2**20
 _BATCH_BYTES = 8 * 2**20
 _BATCH_LINES = 4096
 # py-lmdb 3 also bundles LMDB 1.0, whose files other toolkits cannot read.
-_FILE_FORMAT = {"lib_version": 0} if hasattr(lmdb.Environment, "lib_version") else {}
+_FILE_FORMAT: dict[str, Any] = {"lib_version": 0} if hasattr(lmdb.Environment, "lib_version") else {}
 
 
 def check_destination(path: Path, overwrite: bool) -> None:
@@ -60,7 +61,7 @@ class LmdbWriter:
             beside.parent.mkdir(parents=True, exist_ok=True)
             self._scratch = cleanup.enter_context(_scratch_file(beside))
             # Labels sort after all images. Holding them back makes every write an append, with full pages.
-            self._label_spool = cleanup.enter_context(tempfile.TemporaryFile(dir=beside.parent, buffering=0))
+            self._label_spool = cleanup.enter_context(tempfile.TemporaryFile(dir=beside.parent))
             self._environment = lmdb.open(
                 str(self._scratch), _FIRST_MAP_BYTES, subdir=False, lock=False, sync=False, **_FILE_FORMAT
             )
@@ -94,11 +95,10 @@ class LmdbWriter:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        with self._cleanup:
+        with self._explaining_errors(), self._cleanup:
             if kind is None:
                 self.finish()
-                with self._explaining_errors():
-                    self._publish()
+                self._publish()
 
     def _flush(self) -> None:
         self._append(self._images)
@@ -134,7 +134,7 @@ class LmdbWriter:
         except (OSError, lmdb.Error) as error:
             cause = getattr(error, "strerror", None) or error
             raise CrnnError(
-                f"cannot write {self.path}: {cause}. Check the disk's free space and the folder's permissions."
+                f"cannot write {self.path}: {cause}. Check the disk's free space and permissions."
             ) from error
 
 
