@@ -2,6 +2,7 @@
 
 import io
 import os
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,12 @@ MAX_IMAGE_BYTES = 256 * 2**20
 # Named, so that no file reaches Pillow's rarer decoders, one of which starts Ghostscript.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
 _EXIF_ORIENTATION = 0x0112
+
+# JFIF, quantisation, Huffman, restart interval and comment segments.
+_JPEG_TABLES = (b"\xff\xe0", b"\xff\xdb", b"\xff\xc4", b"\xff\xdd", b"\xff\xfe")
+_JPEG_FRAME_MARKERS = (0xFFC0, 0xFFC2)  # baseline, progressive
+_JPEG_FRAME = struct.Struct(">HHBHHB")
+_JPEG_SCAN = b"\xff\xda"
 
 
 def load_image(source: ImageSource) -> Image.Image:
@@ -52,7 +59,33 @@ def _open(source: ImageSource) -> Image.Image:
         raise CrnnError(f"an image is a path, bytes, a PIL image or an array, not {type(source).__name__}")
     if not source:
         raise CrnnError("the image is empty (0 bytes)")
-    return Image.open(io.BytesIO(source), formats=_FORMATS)
+    return _decode_plain_jpeg(bytes(source)) or Image.open(io.BytesIO(source), formats=_FORMATS)
+
+
+def _decode_plain_jpeg(data: bytes) -> Image.Image | None:
+    """The pixels that Image.open gives, without its header parsing, which costs more than decoding a line.
+
+    None for anything but an undamaged grey or colour JPEG with no metadata.
+    """
+    if not data.startswith(b"\xff\xd8"):
+        return None
+    try:
+        at = _skip_jpeg_tables(data, 2)
+        marker, length, bits, height, width, channels = _JPEG_FRAME.unpack_from(data, at)
+        if marker not in _JPEG_FRAME_MARKERS or bits != 8 or not 0 < width * height <= MAX_PIXELS:
+            return None
+        if not data.startswith(_JPEG_SCAN, _skip_jpeg_tables(data, at + 2 + length)):
+            return None
+        mode = {1: "L", 3: "RGB"}[channels]
+        return Image.frombytes(mode, (width, height), data, "jpeg", mode, "")
+    except (LookupError, struct.error, ValueError, OSError):
+        return None
+
+
+def _skip_jpeg_tables(data: bytes, at: int) -> int:
+    while data.startswith(_JPEG_TABLES, at):
+        at += 2 + (data[at + 2] << 8 | data[at + 3])
+    return at
 
 
 def _explain(error: Exception) -> str:
@@ -107,7 +140,7 @@ def _upright_grey(image: Image.Image) -> Image.Image:
 
 
 def _orientation(image: Image.Image) -> int:
-    if "exif" not in image.info and image.format in ("JPEG", "PNG") and "xmp" not in image.info:
+    if not image.info and image.format is None:
         return 1
     try:
         return image.getexif().get(_EXIF_ORIENTATION, 1)

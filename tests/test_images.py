@@ -107,6 +107,16 @@ def test_arrays(array):
     assert difference(array) == 0
 
 
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"subsampling": 0, "comment": "x"}])
+def test_jpegs_give_exactly_pillows_pixels(mode, options):
+    noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (33, 71, 3), np.uint8))
+    data = encoded(noise.convert(mode), "JPEG", **options)
+    assert difference(data, Image.open(io.BytesIO(data)).convert("L")) == 0
+    with pytest.raises(CrnnError, match="damaged"):
+        load_image(data[:-100])
+
+
 def test_paths_and_one_pixel(tmp_path):
     Image.new("RGBA", (1, 1)).save(tmp_path / "一 点.png")
     assert load_image(tmp_path / "一 点.png").size == load_image(str(tmp_path / "一 点.png")).size == (1, 1)

@@ -1,6 +1,7 @@
 """crnn check DATA [--val DATA] [--config FILE_OR_NAME]"""
 
 import argparse
+import logging
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +11,8 @@ from crnn.cli.options import add_config_options, add_source_options
 if TYPE_CHECKING:
     from crnn.alphabet import Alphabet
     from crnn.data.sources import Source
+
+logger = logging.getLogger(__name__)
 
 _EXAMPLES = 10
 
@@ -30,25 +33,37 @@ def run(args: argparse.Namespace) -> int:
     from crnn.data.index import index_source, is_too_damaged, select_usable
 
     config = load_config(args.config, args.overrides)
-    sources = _open_sources(args)
-    indexes = [index_source(source) for source in sources]
-    alphabet, note = _alphabet_for_training(config.alphabet, indexes[0].char_counts())
-    selections = [select_usable(index, alphabet, config.frames_for) for index in indexes]
+    train, *val_if_any = [index_source(source) for source in _open_sources(args)]
+    counts = train.char_counts()
+    alphabet, note = _alphabet_for_training(config.alphabet, counts)
+    if config.finetune.checkpoint is not None:
+        logger.warning(
+            "checking for training from scratch; fine-tuning keeps the checkpoint's alphabet and frames"
+        )
+    selection = select_usable(train, alphabet, config.frames_for)
     examples = None if args.all else _EXAMPLES
 
-    paragraphs = [note]
-    for index, selection in zip(indexes, selections, strict=True):
+    paragraphs = [
+        note,
+        report.describe_lines(train, selection, examples),
+        report.describe_absent_chars(counts, alphabet, "characters outside the alphabet"),
+    ]
+    problems = len(selection.skips)
+    for val in val_if_any:
+        # Validation keeps a line with an unknown character, and scores the character as an error.
+        val_counts = val.char_counts()
+        val_selection = select_usable(val, alphabet.extended(val_counts), config.frames_for)
+        shared = report.shared_images(train, val)
         paragraphs += [
-            report.describe_lines(index, selection, examples),
-            report.describe_absent_chars(index.char_counts(), alphabet, "characters outside the alphabet"),
+            report.describe_lines(val, val_selection, examples),
+            report.describe_absent_chars(
+                val_counts, alphabet, "characters outside the alphabet, so never read"
+            ),
+            report.describe_shared(train, val, shared, examples),
         ]
-    problems = sum(len(selection.skips) for selection in selections)
-    if args.val:
-        shared = report.shared_images(*indexes)
-        paragraphs.append(report.describe_shared(indexes[0], indexes[1], shared, examples))
-        problems += len(shared)
+        problems += len(val_selection.skips) + len(shared)
     verdict = f"Problems found: {problems:,}." if problems else "No problems found."
-    if is_too_damaged(selections[0]):
+    if is_too_damaged(selection):
         verdict += " Too much of the data is unusable for training to start."
     print(*filter(None, paragraphs), verdict, sep="\n\n")
     return 1 if problems else 0

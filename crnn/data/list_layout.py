@@ -23,6 +23,7 @@ _LABEL_HEADING = re.compile(
 )
 _HEADER_WITHIN = 20
 _SAMPLED_LINES = 1000
+_LOOKED_AT = 4096  # characters of a line
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def sample_of(lines: list[str]) -> list[str]:
     step = max(1, len(lines) // _SAMPLED_LINES)
     filled = [line for line in lines[::step] if not is_blank(line)]
     # A step can land on every one of a double-spaced file's blank lines.
-    return [line[:4096] for line in filled or lines[:_SAMPLED_LINES] if not is_blank(line)]
+    return [line[:_LOOKED_AT] for line in filled or lines[:_SAMPLED_LINES] if not is_blank(line)]
 
 
 def is_blank(line: str) -> bool:
@@ -52,7 +53,7 @@ def is_blank(line: str) -> bool:
 def find_layout(path: Path, lines: list[str], separators: str) -> Layout:
     """`separators` are those that the caller allows."""
     for number, line in enumerate(lines[:_HEADER_WITHIN], start=1):
-        if _AFTER_IMAGE.search(line):
+        if len(line) > _LOOKED_AT or _AFTER_IMAGE.search(line):
             break
         for separator in separators:
             if layout := _layout_of_header(path, number, line, separator):

@@ -48,6 +48,13 @@ def test_shared_images_are_found_by_their_pixels(check):
     assert "val, key image-000000002 is list.txt, line 2 (a.png)" in out
 
 
+def test_a_character_only_in_validation_is_told_but_is_no_fault(check):
+    Path("val.txt").write_text("c.png\t東\n", "utf-8")
+    status, out = check("a.png\tx\n", "--val", "val.txt")
+    assert status == 0
+    assert "never read: 1\n  '東' (U+6771): 1" in out
+
+
 def test_all_lists_what_is_otherwise_counted(check):
     rows = "absent.png\tx\n" * 12
     assert "and 2 more" in check(rows)[1]
