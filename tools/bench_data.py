@@ -7,6 +7,7 @@ The image files are kept for the next run.
 """
 
 import argparse
+import contextlib
 import io
 import os
 import random
@@ -60,6 +61,16 @@ def make_list(work: Path, lines: int, width: int) -> Path:
     return listing
 
 
+def evict_from_page_cache(listing: Path) -> None:
+    """Every packer starts with the images on disk, so that none gains from the run before it."""
+    os.sync()
+    with listing.open(encoding="utf-8") as rows:
+        for row in rows:
+            descriptor = os.open(f"{listing.parent}/{row.split()[0]}", os.O_RDONLY)
+            os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+            os.close(descriptor)
+
+
 def heap_megabytes(process: psutil.Process) -> float:
     """Anonymous memory of the process and its workers, with shared pages counted once."""
     kilobytes = 0
@@ -77,10 +88,11 @@ def run(*arguments: object, cache: Path) -> tuple[float, float]:
     start, peak = time.perf_counter(), 0.0
     environment = {**os.environ, "CRNN_CACHE": str(cache), "PYTHONPATH": str(ROOT)}
     command = [sys.executable, *map(str, arguments)]
-    process = psutil.Popen(command, cwd=ROOT, env=environment, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(command, cwd=ROOT, env=environment, stdout=subprocess.DEVNULL)
     while process.poll() is None:
-        peak = max(peak, heap_megabytes(process))
-        time.sleep(0.1)
+        peak = max(peak, heap_megabytes(psutil.Process(process.pid)))
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(0.5)  # Looking more often takes a visible share of two cores.
     if process.returncode:
         sys.exit(f"{' '.join(command)} failed")
     return time.perf_counter() - start, peak
@@ -109,9 +121,11 @@ def seconds(work: Callable[[], object]) -> float:
 def bench_pack(work: Path, lines: int, with_peer: bool) -> Path:
     listing, packed = make_list(work, lines, width=100), work / "packed.lmdb"
     shutil.rmtree(packed, ignore_errors=True)
+    evict_from_page_cache(listing)
     elapsed, heap = run("-m", "crnn", "pack", listing, packed, cache=work / "cache")
     print(f"pack {lines:,}: {elapsed:.1f} s, {lines / elapsed:,.0f} lines/s, heap {heap:.0f} MB", flush=True)
     if with_peer:
+        evict_from_page_cache(listing)
         peer = seconds(lambda: pack_plainly(listing, work / "peer.lmdb"))
         shutil.rmtree(work / "peer.lmdb")
         print(f"  py-lmdb loop: {lines / peer:,.0f} lines/s; ours is {peer / elapsed:.2f} times as fast")

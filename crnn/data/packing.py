@@ -1,7 +1,10 @@
 """Copying any source into an LMDB, with a validation split if wanted."""
 
 import contextlib
+import logging
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +17,8 @@ from crnn.data.scan import scan
 from crnn.data.skips import Skips
 from crnn.data.sources import Source
 from crnn.errors import CrnnError
+
+logger = logging.getLogger(__name__)
 
 DEFAULT_VAL_SHARE = 0.05
 
@@ -47,21 +52,36 @@ def pack(
     check_outputs(source.path, outputs, overwrite)
     with contextlib.ExitStack() as stack:
         writers = [stack.enter_context(LmdbWriter(path, overwrite)) for path in outputs]
-        index = LineIndex(source, scan(source))
+        # A split needs every image's hash first. Without one, lines are copied as they are checked.
+        copy_at_once = partial(_copy, source, writers[0]) if val_output is None else None
+        index = LineIndex(source, scan(source, copy_at_once))
         skips = index.unreadable()
         if not index.readable.any():
             raise CrnnError(
                 f"{source.path} has no readable sample, so nothing is written.\n{skips.explain()}"
             )
-        held_out = np.zeros(len(index), bool) if val_output is None else _hold_out(index, val_share)
-        rows = np.flatnonzero(index.readable)
-        for row in tqdm(map(int, rows), "writing", len(rows), unit=" lines", disable=None, leave=False):
-            writers[int(held_out[row])].add(source.image_bytes(row), source.label(row))
+        parts = [index.readable]
+        if val_output is not None:
+            held_out = _hold_out(index, val_share)
+            parts = [index.readable & ~held_out, held_out]
+            for writer, part in zip(writers, parts, strict=True):
+                rows = np.flatnonzero(part)
+                _copy(source, writer, tqdm(rows, f"writing {writer.path}", disable=None, leave=False))
         for writer in writers:
             writer.finish()
-    for path, copied in zip(outputs, (index.readable & ~held_out, held_out), strict=False):
+    for path, copied in zip(outputs, parts, strict=True):
         cache_index_of_copy(LmdbSource(path, [path / DATA_FILE]), index, copied)
+    if len(empty := np.flatnonzero(index.readable & (index.lengths == 0))):
+        first = source.locate(int(empty[0]))
+        logger.warning(
+            "packed lines with an empty label, which training skips: %d, first %s", len(empty), first
+        )
     return Packed({writer.path: len(writer) for writer in writers}, skips)
+
+
+def _copy(source: Source, writer: LmdbWriter, rows: Iterable[np.integer]) -> None:
+    for row in map(int, rows):
+        writer.add(source.image_bytes(row), source.label(row))
 
 
 def _hold_out(index: LineIndex, share: float) -> np.ndarray:

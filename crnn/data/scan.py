@@ -7,7 +7,7 @@ import os
 import signal
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from multiprocessing.connection import wait
@@ -30,13 +30,19 @@ Fault = tuple[int, str, str]
 _Chunk = tuple[Arrays, list[Fault]]
 
 
-def scan(source: Source) -> Arrays:
-    """The arrays of a LineIndex. A sample that cannot be read has size 0, no label and a fault."""
-    chunks, faults = [], []
+def scan(source: Source, on_readable: Callable[[np.ndarray], None] | None = None) -> Arrays:
+    """The arrays of a LineIndex. A sample that cannot be read has size 0, no label and a fault.
+
+    `on_readable` gets the sound rows in order, a few at a time, while the system still caches their files.
+    """
+    chunks: list[Arrays] = []
+    faults: list[Fault] = []
     with tqdm(
         total=len(source), desc="reading", unit=" lines", disable=None, leave=False, delay=1
     ) as progress:
         for arrays, chunk_faults in _scan_chunks(source):
+            if on_readable:
+                on_readable(len(chunks) * _CHUNK_LINES + np.flatnonzero(arrays["widths"]))
             chunks.append(arrays)
             faults += chunk_faults
             progress.update(len(arrays["widths"]))
@@ -59,7 +65,8 @@ def _scan_chunks(source: Source) -> Iterator[_Chunk]:
     if len(source) < PARALLEL_FROM or cores == 1 or multiprocessing.current_process().daemon:
         yield from (_scan_rows(source, chunk) for chunk in chunks)
         return
-    pool = ProcessPoolExecutor(min(cores, _MAX_WORKERS), initializer=_start_worker, initargs=(source,))
+    # Two a core, so that one decodes while the other waits for the disk.
+    pool = ProcessPoolExecutor(min(2 * cores, _MAX_WORKERS), initializer=_start_worker, initargs=(source,))
     try:
         yield from pool.map(_scan_in_worker, chunks)
     except BrokenProcessPool:

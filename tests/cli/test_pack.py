@@ -30,6 +30,13 @@ def test_good_rows_keep_their_bytes_and_each_bad_row_is_listed(listing, capsys):
     assert open_source("db").image_bytes(7) == listing.with_name("7.jpg").read_bytes()
 
 
+def test_an_empty_label_is_packed_with_a_warning(listing, capsys):
+    listing.write_text("0.jpg\tx\n1.jpg\t\n")
+    assert main(["pack", "list.txt", "db"]) == 0
+    assert "empty label, which training skips: 1, first list.txt, line 2" in capsys.readouterr().err
+    assert labels("db") == ["x", ""]
+
+
 def test_the_split_is_exact_and_repeatable():
     for name in "ab":
         assert main(["pack", "list.txt", f"train-{name}", "--val", f"val-{name}", "--val-share", "0.25"]) == 0

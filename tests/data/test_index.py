@@ -113,7 +113,9 @@ def test_workers_give_the_same_index(tmp_path, monkeypatch):
     alone = scan.scan(source)
     monkeypatch.setattr(scan, "PARALLEL_FROM", 1)
     monkeypatch.setattr(scan, "_CHUNK_LINES", 8)
-    np.testing.assert_equal(scan.scan(source), alone)
+    readable = []
+    np.testing.assert_equal(scan.scan(source, readable.extend), alone)
+    assert readable == [row for row in range(49) if (row + 1) % 7]
 
 
 def test_a_database_is_scanned_once_until_it_changes(tmp_path, cache, scans):
