@@ -25,6 +25,7 @@ from bench_ctc_measure import (
     median_milliseconds,
     peak_megabytes,
     print_row,
+    three_figures,
 )
 from torch import Tensor
 
@@ -129,9 +130,17 @@ def measure(case: Case, device: torch.device, seconds: float, columns: list[str]
         raise SystemExit(f"the contenders disagree at {case}: {losses}")
     times = median_milliseconds(field, device, seconds)
     ours, best_torch = times["ours"], min(times["torch"], times.get("cuDNN", math.inf))
-    cells = (f"{times[name]:.3g} ({memory[name]:.0f})" if name in times else "-" for name in columns)
+    cells = (
+        f"{three_figures(times[name])} ({memory[name]:.0f})" if name in times else "-" for name in columns
+    )
     print_row(
-        [str(case), *cells, f"{times['copy']:.3g}", f"{best_torch / ours:.1f}", f"{ours / times['copy']:.2f}"]
+        [
+            str(case),
+            *cells,
+            three_figures(times["copy"]),
+            f"{best_torch / ours:.1f}",
+            f"{ours / times['copy']:.2f}",
+        ]
     )
 
 

@@ -14,7 +14,14 @@ from random import Random
 
 import torch
 import torch.nn.functional as F
-from bench_ctc_measure import Contenders, describe, median_milliseconds, peak_megabytes, print_row
+from bench_ctc_measure import (
+    Contenders,
+    describe,
+    median_milliseconds,
+    peak_megabytes,
+    print_row,
+    three_figures,
+)
 from torch import Tensor
 
 from crnn.ctc import ctc_loss, linear_ctc_loss, resolve_backend
@@ -113,7 +120,8 @@ def measure(title: str, batch: Batch, device: torch.device, seconds: float) -> N
     error = max(float((actual - expected).norm() / expected.norm()) for actual, expected in pairs)
     shape = (*batch[0].shape[:2], *batch[1].shape)
     cells = [
-        f"{spent:.3g}" + (f" ({memory[name]:.0f})" if name in memory else "") for name, spent in times.items()
+        three_figures(spent) + (f" ({memory[name]:.0f})" if name in memory else "")
+        for name, spent in times.items()
     ]
     speedup = times["linear + torch"] / times["fused"]
     print_row([title, str(shape), f"{loss.item():.2g}", *cells, f"{speedup:.1f}", f"{error:.0e}"])

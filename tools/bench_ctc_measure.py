@@ -87,6 +87,10 @@ def kernel_profile(run: Callable[[], object], calls: int = 10) -> str:
     return f"host {host:.0f}; " + ", ".join(parts)
 
 
+def three_figures(value: float) -> str:
+    return f"{value:.3g}" if value < 999 else f"{value:.0f}"
+
+
 def print_row(cells: Sequence[str], header: bool = False) -> None:
     print("| " + " | ".join(cells) + " |", flush=True)
     if header:
