@@ -19,6 +19,10 @@ class Outcome(NamedTuple):
     confidence: float
     error: str | None = None
 
+    @property
+    def is_exact(self) -> bool:
+        return self.error is None and self.label == self.text
+
 
 def read_source(
     recognizer: Recognizer,
