@@ -4,7 +4,7 @@ model: {size: tiny}
 synth:
   fonts: [bundled]
   looks: {clean: 1}
-  min_length: 3
+  min_length: 5
   max_length: 16
   rare: 0.2
   blank: 0

@@ -23,8 +23,8 @@ BUNDLED_CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _
 
 
 class Config(Section):
-    output: FilePath = Field("runs/default", validate_default=True)
-    seed: int = Field(0, ge=0, lt=2**63)
+    output: FilePath = Field(default="runs/default", validate_default=True)
+    seed: int = Field(default=0, ge=0, lt=2**63)
     alphabet: NameOrPath = "auto"
     model: ModelConfig = ModelConfig()
     loss: LossConfig = LossConfig()
@@ -50,7 +50,7 @@ def load_config(name_or_path: str | Path | None, overrides: Sequence[str] = ()) 
         set_key(settings, key, value)
     prefix: tuple[str, ...] = ()
     try:
-        config = Config(**settings)
+        config = Config.model_validate(settings)
         prefix = ("synth",)
         for source in config.data.train + config.data.val:
             if source.synth:
@@ -93,7 +93,7 @@ def _explain(key: str, problem: dict[str, Any]) -> str:
     if problem["type"] == "value_error":
         return f"{key}: {problem['msg'].removeprefix('Value error, ')}"
     if problem["type"] == "model_type":
-        return f"{key} is a section, which holds keys such as {_nearest_key(key + '.')}, not {problem['input']!r}"
+        return f"{key} is a section of keys, not a value such as {problem['input']!r}"
     return f"{key} {problem['msg'].removeprefix('Input ').removeprefix('List ')}, not {problem['input']!r}"
 
 

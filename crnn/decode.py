@@ -53,12 +53,13 @@ def best_path(log_probs: np.ndarray, alphabet: Alphabet, allowed: np.ndarray | N
     ]
     centres = np.maximum(centres, starts[is_char])
 
-    # A frame's vote for blank or for the class next door only moves a boundary, so it counts as agreement.
+    # A frame's vote for the class next door only moves a boundary, so it counts as agreement.
     before, after = np.append(0, best[:-1]), np.append(best[1:], 0)
     sides = np.exp(log_probs[frames, np.stack((before, after))]) * np.stack((before != best, after != best))
     sides[1] *= after != before
-    lone = (best != 0) & (before != best) & (after != best)
-    shifts = np.where(lone, 0, sides.sum(0))
+    # Not so where the frame is a character's only one, or the only blank between doubles.
+    decisive = (before != best) & (after != best) & ((best != 0) | (before == after))
+    shifts = np.where(decisive, 0, sides.sum(0))
     confidence = float(np.minimum(chosen + shifts, 1).prod())
     chars = [alphabet.chars[index - 1] for index in best[starts][is_char]]
     return Path(chars, np.minimum(peaks, 1), centres, confidence)

@@ -37,7 +37,7 @@ class Preprocess:
         return image.resize(size, Image.Resampling[self.resample.upper()])
 
     def normalise(self, resized: Image.Image) -> np.ndarray:
-        pixels = np.asarray(resized, np.float32)
+        pixels: np.ndarray = np.asarray(resized, np.float32)
         if self.mean is None or self.std is None:
             pixels = pixels - pixels.mean()
             squares = pixels * pixels

@@ -26,7 +26,7 @@ def with_alphabet(checkpoint: Checkpoint, alphabet: Alphabet) -> Checkpoint:
     for index, char in enumerate(alphabet.chars, 1):
         twins = [char] if char in old_class else [unicodedata.normalize("NFKC", char), simplify.convert(char)]
         if source := next((old_class[twin] for twin in twins if twin in old_class), None):
-            weight[index], bias[index] = rows[source], biases[source] - (char not in old_class)
+            weight[index], bias[index] = rows[source], biases[source] - int(char not in old_class)
     network = build_network(trained.spec, alphabet.num_classes)
     head = {f"{trained.head_name}.weight": weight, f"{trained.head_name}.bias": bias}
     network.load_state_dict(trained.state_dict() | head)

@@ -24,6 +24,8 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     prepare_console()
+    # torch's idle threads spin for milliseconds, which slows it tenfold beside any other busy program.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     argv = list(sys.argv[1:] if argv is None else argv)
     if not argv or argv[0] not in COMMANDS:
         _overview().parse_args(argv or ["--help"])

@@ -16,7 +16,7 @@ from crnn.data.skips import Skip
 from crnn.preprocess import stack
 
 _GUIDED_BLANKS = 0.15
-_MAX_PADDING = 2.0
+_MAX_PADDING = 3.0
 
 
 class Batch(NamedTuple):

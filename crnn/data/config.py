@@ -42,7 +42,7 @@ class SourceConfig(Section):
 class DataConfig(Section):
     train: Annotated[list[SourceConfig], OneOrMany] = []
     val: Annotated[list[SourceConfig], OneOrMany] = []
-    holdout: float = Field(0.05, ge=0, le=0.5)
+    holdout: float = Field(default=0.05, ge=0, le=0.5)
     augment: Share = 0.5
-    pool: int = Field(16, ge=1, le=256)
+    pool: int = Field(default=16, ge=1, le=256)
     workers: Literal["auto"] | NonNegativeInt = "auto"

@@ -4,6 +4,7 @@ import itertools
 import signal
 import warnings
 from collections.abc import Callable, Generator
+from typing import Any
 
 import torch
 from torch.utils.data import DataLoader, Dataset
@@ -66,7 +67,7 @@ class _ErrorsAsItems(Dataset[Pool | CrnnError]):
             return error
 
 
-def _unchanged(item: Pool | CrnnError) -> Pool | CrnnError:
+def _unchanged(item: Any) -> Any:
     return item
 
 

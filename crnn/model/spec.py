@@ -53,8 +53,8 @@ class ModelConfig(Section):
     name: Literal["modern", "classic"] = "modern"
     size: Literal["tiny", "small", "base", "large"] = "small"
     height: int = 32
-    hidden: int | None = Field(None, ge=8, le=4096)
-    width: int | None = Field(None, ge=8, le=16384)
+    hidden: int | None = Field(default=None, ge=8, le=4096)
+    width: int | None = Field(default=None, ge=8, le=16384)
 
     @model_validator(mode="before")
     @classmethod

@@ -10,11 +10,11 @@ LookName = Literal["clean", "paper", "screen", "shop", "photo"]
 
 
 class SynthConfig(Section):
-    fonts: Annotated[list[NameOrPath], OneOrMany] = Field(["bundled", "system"], min_length=1)
+    fonts: Annotated[list[NameOrPath], OneOrMany] = Field(default=["bundled", "system"], min_length=1)
     looks: dict[LookName, NonNegativeFloat] = {"paper": 0.3, "screen": 0.06, "shop": 0.46, "photo": 0.18}
-    min_length: int = Field(1, ge=1)
-    max_length: int = Field(40, ge=1, le=500)
-    rare: Share = 0.1
+    min_length: int = Field(default=1, ge=1)
+    max_length: int = Field(default=40, ge=1, le=500)
+    rare: Share = 0.08
     corpus: Annotated[list[FilePath], OneOrMany] = []
     patterns: Annotated[list[str], OneOrMany] = []
     own_share: Share = 1.0

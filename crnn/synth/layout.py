@@ -11,6 +11,7 @@ from PIL import Image
 
 from crnn.synth.glyphs import Face, Glyph, glyph
 from crnn.synth.looks import Look
+from crnn.synth.text import is_han
 
 
 class Ink(NamedTuple):
@@ -74,6 +75,10 @@ class Typesetter:
         ink = Ink(canvas, centres, (placed[0][0], middle + top, right, middle + bottom))
         if rng.random() < look.bolder:
             _embolden(ink, rng)
+        if rng.random() < look.reshaped:
+            _reshape(ink, em, rng)
+        if rng.random() < look.neighbours / 2 and is_han(text[0]) and is_han(text[-1]):
+            _add_next_character(ink, em, rng)
         if rng.random() < look.neighbours:
             _add_neighbour(ink, em, rng)
         if rng.random() < look.rules:
@@ -137,10 +142,33 @@ def _resized(found: Glyph, scale: float, lift: int) -> Glyph:
 
 
 def _embolden(ink: Ink, rng: Random) -> None:
-    canvas = ink.canvas
-    np.maximum(canvas[:, 1:], canvas[:, :-1].copy(), out=canvas[:, 1:])
-    if rng.random() < 0.6:
-        np.maximum(canvas[1:], canvas[:-1].copy(), out=canvas[1:])
+    across, down = rng.choice(((1, 0), (1, 0), (1, 1), (1, 1), (1, 1), (2, 0), (2, 1), (0, 1)))
+    for view in [ink.canvas.T] * across + [ink.canvas] * down:
+        np.maximum(view[1:], view[:-1].copy(order="K"), out=view[1:])
+
+
+def _reshape(ink: Ink, em: int, rng: Random) -> None:
+    """Shift rows and columns along gentle waves."""
+    _, top, _, bottom = ink.box
+    band = ink.canvas[top:bottom]
+    rows, columns = (np.arange(size) for size in band.shape)
+    rows = rows + np.sin(rows * (np.pi * rng.choice((1, 1, 2)) / len(band))) * em * rng.uniform(-0.06, 0.06)
+    columns = columns + np.sin(columns * rng.uniform(3, 8) / em + rng.uniform(0, 7)) * em * rng.uniform(
+        0, 0.04
+    )
+    band[:] = band.take(rows.round().astype(int), 0, mode="clip").take(
+        columns.round().astype(int), 1, mode="clip"
+    )
+
+
+def _add_next_character(ink: Ink, em: int, rng: Random) -> None:
+    """Put the edge of one more character beside the line."""
+    canvas, (left, _, right, _) = ink.canvas, ink.box
+    gap, sliver = rng.randint(1, em // 8), em // 5
+    if rng.random() < 0.5:
+        canvas[:, right + gap : right + gap + sliver] = canvas[:, left : left + sliver]
+    elif left >= gap + sliver:
+        canvas[:, left - gap - sliver : left - gap] = canvas[:, right - sliver : right]
 
 
 def _add_neighbour(ink: Ink, em: int, rng: Random) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from random import Random
 
-from rstr import Rstr
+from rstr.xeger import Xeger
 
 from crnn.errors import CrnnError
 from crnn.synth import fields
@@ -116,7 +116,7 @@ class TextSampler:
     def _field(self, rng: Random, length: int) -> str:
         name = self._phrase(rng, min(length, rng.randint(2, 6)))
         if rng.random() < 0.15:
-            opening, closing = rng.choice(("（）", "()"))
+            opening, closing = rng.choice((("（", "）"), ("(", ")")))
             name += opening + rng.choice((self._word(rng), self._word(rng), " ")) + closing
         name += rng.choice(("：", "：", "：", ":", ":", "", " "))
         if len(name) >= length:
@@ -160,7 +160,7 @@ class TextSampler:
     def _own(self, rng: Random) -> str:
         patterns = self._config.patterns
         if patterns and (not self._corpus or rng.random() < 0.5):
-            return self._spelt(Rstr(rng).xeger(rng.choice(patterns)))
+            return self._spelt(Xeger(rng).xeger(rng.choice(patterns)))
         line = rng.choice(self._corpus)
         if len(line) <= self._config.max_length:
             return line
@@ -183,7 +183,7 @@ class TextSampler:
     def _check_pattern(self, pattern: str) -> None:
         try:
             re.compile(pattern)
-            examples = [Rstr(Random(seed)).xeger(pattern) for seed in range(200)]
+            examples = [Xeger(Random(seed)).xeger(pattern) for seed in range(200)]
         except (re.error, KeyError, ValueError) as error:
             raise CrnnError(
                 f"synth.patterns: {pattern} is not a usable regular expression: {error}"

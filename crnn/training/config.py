@@ -18,11 +18,11 @@ class TrainConfig(Section):
     accumulate: PositiveInt = 1
     optimizer: Literal["muon", "adamw"] = "muon"
     lr: PositiveFloat = 3e-3
-    warmup: float = Field(0.03, ge=0, lt=1)
+    warmup: float = Field(default=0.03, ge=0, lt=1)
     weight_decay: NonNegativeFloat = 0.05
     clip: PositiveFloat = 5.0
     guided: Literal["auto"] | Share = "auto"
-    average: float = Field(0.0, ge=0, lt=1)
+    average: float = Field(default=0.0, ge=0, lt=1)
     val_every: PositiveInt | None = None
     val_lines: PositiveInt | None = None
     patience: PositiveInt | None = None
@@ -52,7 +52,7 @@ class FinetuneConfig(Section):
     mean: float | None = None
     std: float | None = None
     add_characters: bool = True
-    replay: float = Field(0.0, ge=0, lt=1)
+    replay: float = Field(default=0.0, ge=0, lt=1)
     freeze_cnn: bool = False
     freeze_norm: bool = False
 

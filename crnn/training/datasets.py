@@ -48,10 +48,10 @@ class Datasets:
 class DatasetOpener:
     """In two stages, since the labels decide the alphabet and the alphabet decides what is usable."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, reuses_rendered: bool) -> None:
         if not config.data.train:
             raise CrnnError("there is nothing to train on; add data.train=PATH, or try --config quickstart")
-        self._config = config
+        self._config, self._reuses_rendered = config, reuses_rendered
         self._train = {place: _open(entry) for place, entry in enumerate(config.data.train) if entry.path}
         self._val = {place: _open(entry) for place, entry in enumerate(config.data.val) if entry.path}
         self._indexes = {place: index_source(source) for place, source in self._train.items()}
@@ -126,13 +126,11 @@ class DatasetOpener:
 
     def _rendered(self, place: int, entry: SourceConfig, model: Description) -> Source:
         config = self._config
-        path = Path(config.output) / ("val.lmdb" if place == 0 else f"val-{place + 1}.lmdb")
-        # config.yaml is written after it, and marks it as this run's.
-        if not (path.exists() and (Path(config.output) / "config.yaml").exists()):
-            if path.exists():
-                raise CrnnError(f"{path} is in the way of the rendered validation set; move or delete it")
+        path = Path(config.output) / f"rendered-val-{place + 1}.lmdb"
+        if not (self._reuses_rendered and path.exists()):
             renderer = self._renderer(entry, model, [], "val")
-            write_lmdb(path, render_samples(renderer, entry.count, f"val/{config.seed}/{place}"), entry.count)
+            samples = render_samples(renderer, entry.count, f"val/{config.seed}/{place}")
+            write_lmdb(path, samples, entry.count, overwrite=True)
         return open_source(path)
 
 

@@ -71,12 +71,11 @@ _QuotingDumper.add_representer(str, _QuotingDumper.represent_str)
 
 
 def _require_same_run(config: Config, stored: Config) -> None:
-    now, then = dict(flattened(config.model_dump())), dict(flattened(stored.model_dump()))
-    if then["finetune.checkpoint"] and not now["finetune.checkpoint"]:
+    if stored.finetune.checkpoint:
         # --finetune and its flags cannot be repeated beside --resume.
         for name in ("checkpoint", "alphabet", "preset", "width", "mean", "std"):
             setattr(config.finetune, name, getattr(stored.finetune, name))
-        now = dict(flattened(config.model_dump()))
+    now, then = dict(flattened(config.model_dump())), dict(flattened(stored.model_dump()))
     changed = [key for key in now | then if now.get(key) != then.get(key)]
     if contradictions := [key for key in changed if key not in _FREE_KEYS]:
         listed = "".join(

@@ -97,16 +97,17 @@ class Journal:
             f"  {figures['skipped_steps']} steps skipped as not finite" if figures["skipped_steps"] else ""
         )
         log.info(
-            f"step {at.step}  {spent:.0%}  loss {loss}{' (guided)' * at.guiding}  accuracy {score.accuracy:.0%}  "
-            f"blank {blank:.0%}  {pace:.0f} lines/s  data wait {wait:.0%}  {self._left(at, spent)} left{skipped}"
+            f"step {at.step}  {spent:.0%}  loss {loss}{' (guided)' * at.guiding}  "
+            f"accuracy {score.accuracy:.0%}  blank {blank:.0%}  {pace:.0f} lines/s  "
+            f"data wait {wait:.0%}  {self._left(at, spent)} left{skipped}"
         )
         figures |= {"train_accuracy": score.accuracy, "blank_share": blank, "lines_per_second": pace}
         self._record(at, figures | {"data_wait": wait, "guided": at.guiding})
         if blank > _ALL_BLANK and score.chars:
             self._hint(
                 "blank",
-                "nearly every frame is blank, so the accuracy is 0. CTC starts like this, and leaves it once "
-                "the loss falls below about the log of the class count. If that lasts, try train.guided=0.3",
+                "nearly every frame is blank, so the accuracy is 0. Training starts like this, and it passes"
+                + ("" if at.guiding else "; if it lasts, start again with train.guided=0.3"),
             )
         if wait > _HIGH_WAIT and self._interval_step:
             self._hint(

@@ -73,8 +73,9 @@ def _require_finite_steps(run: Run) -> None:
         precision = str(run.stepper.dtype).removeprefix("torch.")
         largest = max(parameter.abs().max().item() for parameter in run.stepper.network.parameters())
         raise CrnnError(
-            f"the loss or its gradient was not finite for {failures} steps in a row, up to step {run.at.step}; "
-            f"the largest weight is {largest:.3g}. The usual cause is too high a learning rate: "
+            f"the loss or its gradient was not finite for {failures} steps in a row, "
+            f"up to step {run.at.step}; the largest weight is {largest:.3g}. "
+            "The usual cause is too high a learning rate: "
             f"start again with a train.lr below {run.config.train.lr:g}"
             + ("" if precision == "float32" else f", or resume with train.precision=float32 for {precision}")
         )

@@ -32,7 +32,7 @@ class Run:
         self.journal = Journal(self.folder, ranks.leads)
         continues = ranks.gather(resume and (self.folder / "last.pt").exists())[0]
         with ranks.leader_first():
-            opener = DatasetOpener(config)
+            opener = DatasetOpener(config, reuses_rendered=continues or not ranks.leads)
             if continues:
                 start = load_checkpoint(self.folder / "last.pt")
                 if start.training is None:
@@ -47,8 +47,6 @@ class Run:
             self.datasets = opener.open(self.model, self.at.added_chars, self.journal.skip)
             self.pools = self._pools()
             self.schedule = Schedule(config, self._steps_per_epoch())
-            if ranks.leads:
-                store_config(config)
         if continues and self.at.fingerprint != self.datasets.fingerprint():
             log.warning("the training data has changed since the checkpoint, so its order starts afresh")
         self.at.fingerprint = self.datasets.fingerprint()
@@ -56,6 +54,8 @@ class Run:
         if start.training and continues:
             self.stepper.load_state_dict(start.training["stepper"])
             log.info("resuming at step %d, with %.0f%% of the budget spent", self.at.step, 100 * self.spent)
+        if ranks.leads:
+            store_config(config)
         weights = sum(parameter.numel() for parameter in start.network.parameters())
         log.info(self.stepper.describe())
         log.info(

@@ -68,7 +68,7 @@ class Stepper:
         device = self._ranks.device
         statistics = [buffer for buffer in self.network.buffers() if buffer.is_floating_point()]
         before = torch.cat(statistics)
-        loss = self._accumulate(parts, guided)
+        loss = self.accumulate(parts, guided)
         for optimizer in self._optimizers:
             self._scaler.unscale_(optimizer)
         finite = nn.utils.clip_grad_norm_(self._parameters, self._config.train.clip).isfinite()
@@ -89,7 +89,8 @@ class Stepper:
         if self._averaged:
             self._average(self._averaged, step)
 
-    def _accumulate(self, parts: list[Batch], guided: bool) -> Tensor:
+    def accumulate(self, parts: list[Batch], guided: bool) -> Tensor:
+        """Leave the global batch's gradient in the parameters, and return this rank's loss."""
         total = torch.zeros((), device=self._ranks.device)
         lines = sum(len(part.widths) for part in parts)
         # DDP takes the mean over ranks, whose shares of the global batch may differ by a line.
@@ -162,7 +163,7 @@ def _optimizers(
         return inner and train.optimizer == "muon"
 
     rest = [parameter for parameter in parameters if not for_muon(parameter)]
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [parameter for parameter in rest if parameter.ndim > 1]},
         {"params": [parameter for parameter in rest if parameter.ndim == 1], "weight_decay": 0},
     ]

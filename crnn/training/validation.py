@@ -32,7 +32,8 @@ def validate(
 ) -> Validation:
     """Each line is read by one rank. The network is left in eval mode."""
     recognizer = Recognizer(TorchEngine(model, network.eval()))
-    score, samples, unreadable = Score(), [], []
+    score, unreadable = Score(), []
+    samples: list[Outcome] = []
     for outcome in read_source(recognizer, source, rows[ranks.rank :: ranks.count]):
         score.add(outcome.label, outcome.text, readable=outcome.error is None)
         if outcome.error:

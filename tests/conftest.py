@@ -1,0 +1,96 @@
+"""Real data, runs and processes that several test files share."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from crnn.cli import main
+
+ROOT = Path(__file__).parent.parent
+CHARS = "0123456789中文识别"
+PLAIN_LINES = [
+    *("synth.fonts=bundled", "synth.looks={clean: 1}", f"synth.patterns=['[{CHARS}]{{2,7}}']"),
+    *("synth.blank=0", "synth.vertical=0", "synth.traditional=0"),
+]
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    def json(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    os.environ["CRNN_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process, which spares torch's import."""
+
+    def run(*words):
+        capsys.readouterr()
+        status = main([str(word) for word in words])
+        return Result(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def spawn():
+    """Starts `python WORDS...` in the checkout, in a process group of its own."""
+    started = []
+
+    def start(*words, env=None, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"} | options
+        command = [sys.executable, *map(str, words)]
+        environment = os.environ | (env or {})
+        started.append(
+            subprocess.Popen(command, cwd=ROOT, env=environment, start_new_session=True, **options)
+        )
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+
+
+@pytest.fixture(scope="session")
+def plain_lines(tmp_path_factory):
+    """Overrides that render short, clean lines over CHARS."""
+    alphabet = tmp_path_factory.mktemp("alphabet") / "chars.txt"
+    alphabet.write_text("\n".join(CHARS), encoding="utf-8")
+    return [f"alphabet={alphabet}", *PLAIN_LINES]
+
+
+@pytest.fixture(scope="session")
+def lines(tmp_path_factory, plain_lines):
+    """A folder with the LMDBs `train` and `val`."""
+    folder = tmp_path_factory.mktemp("lines")
+    for seed, (name, count) in enumerate((("train", 800), ("val", 61))):
+        assert main(["synth", str(folder / name), "--count", str(count), f"seed={seed}", *plain_lines]) == 0
+    return folder
+
+
+@pytest.fixture(scope="session")
+def small_run(lines):
+    """Overrides for a quick run on `lines`; add a budget and an output."""
+    data = [f"data.train={lines / 'train'}", f"data.val={lines / 'val'}", "data.pool=4", "data.workers=0"]
+    return [*data, "alphabet=labels", "model.size=tiny", "train.batch_size=16", "train.device=cpu"]
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, small_run):
+    """The folder of a run that has learnt to read `lines`."""
+    folder = tmp_path_factory.mktemp("trained")
+    assert main(["train", *small_run, "train.steps=200", f"output={folder}"]) == 0
+    return folder

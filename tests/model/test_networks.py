@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+import torch
+
+from crnn.model.build import build_network
+from crnn.model.spec import ModelConfig, NetworkSpec
+
+MODERN = [ModelConfig(size="tiny"), ModelConfig(size="small"), ModelConfig(size="tiny", height=48)]
+SMALL_VGG = (8, 8, 16, 16, 16, 16, 16)
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        *(config.spec() for config in MODERN),
+        ModelConfig(size="base").spec(),
+        NetworkSpec("classic", 32, SMALL_VGG, 8),
+        NetworkSpec("easyocr", 64, SMALL_VGG, 8),
+    ],
+)
+def test_the_frame_count_is_known_for_any_width(spec):
+    network = build_network(spec, 5).eval()
+    for width in (8, 9, 15, 16, 31, 100, 203):
+        logits = network(torch.zeros(1, 1, spec.height, width), torch.tensor([width]))
+        assert logits.shape == (1, spec.frames(width), 5)
+
+
+@pytest.mark.parametrize("config", MODERN)
+@torch.no_grad()
+def test_padding_never_reaches_a_line(config):
+    torch.manual_seed(0)
+    network = build_network(config.spec(), 7)
+    for name, tensor in network.state_dict().items():
+        if name.endswith(("norm.bias", "running_mean")):
+            tensor.normal_(std=0.5)
+    network.eval()
+    widths = torch.tensor([161, *np.random.default_rng(0).integers(8, 160, 9)])
+    images = torch.randn(len(widths), 1, config.height, 176)  # The padding holds noise.
+    together = network(images, widths)
+    for image, width, logits in zip(images, widths, together, strict=True):
+        alone = network(image[None, ..., :width], width[None])[0]
+        torch.testing.assert_close(logits[: len(alone)], alone, atol=1e-4, rtol=1e-4)

@@ -1,0 +1,101 @@
+import re
+from random import Random
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from crnn import CrnnError
+from crnn.alphabet import Alphabet
+from crnn.alphabet_files import load_alphabet
+from crnn.data.sources import open_source
+from crnn.synth.config import SynthConfig
+from crnn.synth.fonts import find_faces, package_folder
+from crnn.synth.output import render_samples
+from crnn.synth.renderer import Renderer
+from crnn.synth.text import TextSampler
+
+DEFAULT = load_alphabet("default")
+LATIN_FONT = package_folder("matplotlib") / "mpl-data" / "fonts" / "ttf" / "DejaVuSans.ttf"
+
+
+def renderer(alphabet=DEFAULT, height=32, focus=(), **settings):
+    return Renderer(SynthConfig(**{"fonts": ["bundled"]} | settings), alphabet, height, focus)
+
+
+def texts(count=300, chars=DEFAULT.chars, focus=(), **settings):
+    sampler = TextSampler(SynthConfig(**settings), chars, focus)
+    return [sampler.draw(Random(seed)) for seed in range(count)]
+
+
+@pytest.mark.parametrize(("height", "mode"), [(32, "L"), (32, "RGB"), (48, "L"), (64, "L")])
+def test_every_look_gives_a_labelled_line(height, mode):
+    made = renderer(height=height, vertical=0.2, traditional=0.2, blank=0.03)
+    lines = [made.line(Random(seed), mode) for seed in range(400)]
+    for image, text, centres in lines:
+        assert image.mode == mode and 8 <= image.height <= height
+        assert not DEFAULT.missing(text) and text == text.strip() and len(text) == len(centres) <= 40
+    assert 0 < sum(not line.text for line in lines) < 40
+
+
+def test_centres_lie_on_their_characters():
+    made = renderer(Alphabet("回 "), looks={"clean": 1}, patterns=["回 回 回"], vertical=0, blank=0)
+    for seed in range(30):
+        image, _, centres = made.line(Random(seed))
+        spread = np.asarray(image).std(0)[(centres * image.width).astype(int)]
+        assert spread[::2].min() > 2 * spread[1::2].max()
+
+
+def test_a_character_that_no_font_has_is_never_drawn():
+    made = renderer(Alphabet("ab中\U00030edd"), fonts=[str(LATIN_FONT)])
+    assert made.undrawable == ["中", "\U00030edd"] and "no font has 2 characters" in made.describe()
+    assert set("".join(made.line(Random(seed)).text for seed in range(100))) == {"a", "b"}
+
+
+def test_the_bundled_fonts_draw_nearly_all_of_the_default_alphabet():
+    assert len(renderer().undrawable) < 10
+
+
+def test_lines_do_not_depend_on_the_workers():
+    made = renderer()
+    assert list(render_samples(made, 140, "a", workers=2)) == list(render_samples(made, 140, "a"))
+    assert list(render_samples(made, 3, "a")) != list(render_samples(made, 3, "b"))
+
+
+def test_text_is_varied_and_keeps_to_its_lengths():
+    lines = texts(3000)
+    assert {1, 40} <= set(map(len, lines)) and max(map(len, lines)) == 40
+    for kind in (r"\d{4}年\d+月", r"\d\.\d\d", r"[a-z]+ [a-z]+", r"市.*路", r"（.+）", r"\w："):
+        assert any(re.search(kind, line) for line in lines), kind
+    assert all(3 <= len(line) <= 6 for line in texts(chars="0123456789", min_length=3, max_length=6))
+
+
+def test_added_characters_turn_up_often():
+    assert sum("龘" in line for line in texts(chars=[*DEFAULT.chars, "龘"], focus=["龘"])) > 15
+
+
+def test_patterns_and_corpora_replace_the_built_in_text(tmp_path, caplog):
+    plate = "[京沪][A-Z]·[A-Z0-9]{5}"
+    assert all(re.fullmatch(plate, line) for line in texts(patterns=plate))
+    (tmp_path / "corpus.txt").write_text("第一行\r\n\r\n第二☃行\r\n", encoding="gb18030")
+    assert set(texts(corpus=str(tmp_path / "corpus.txt"))) == {"第一行", "第二行"}
+    assert "☃" in caplog.text
+    for pattern, message in (("[a-", "regular expression"), ("☃", "lack")):
+        with pytest.raises(CrnnError, match=message):
+            texts(patterns=pattern)
+
+
+def test_bad_font_sources_are_named(tmp_path):
+    with pytest.raises(CrnnError, match="holds no"):
+        find_faces([str(tmp_path)], 36)
+    (tmp_path / "a.ttf").write_text("junk")
+    with pytest.raises(CrnnError, match=r"cannot read .*a\.ttf"):
+        find_faces([str(tmp_path)], 36)
+
+
+def test_the_command_writes_a_database_or_a_sheet_and_overwrites_neither(cli, plain_lines, tmp_path):
+    for name in ("db", "sheet.png"):
+        assert cli("synth", tmp_path / name, "--count", 12, *plain_lines).status == 0
+        assert cli("synth", tmp_path / name, "--count", 5, *plain_lines).status == 1
+    assert len(open_source(tmp_path / "db")) == 12
+    assert Image.open(tmp_path / "sheet.png").width == 1400

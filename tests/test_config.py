@@ -1,0 +1,106 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from crnn import CrnnError
+from crnn.config import BUNDLED_CONFIGS, Config, flattened, load_config
+from crnn.training.folder import store_config
+
+CLEAN = (
+    "seed: 3\nmodel:\n  size: tiny\ndata:\n  train:\n    - {path: 数据 一, name: no}\ntrain:\n  lr: 1e-3\n"
+)
+
+
+def from_text(tmp_path, text, overrides=(), encoding="utf-8"):
+    (tmp_path / "c.yaml").write_bytes(text.encode(encoding))
+    return load_config(tmp_path / "c.yaml", overrides)
+
+
+@pytest.mark.parametrize("name", ["quickstart", "finetune", "pretrain", "classic", "base"])
+def test_bundled_configs_load_by_name_and_survive_being_stored(name, tmp_path):
+    config = load_config(name, [f"output={tmp_path}", "synth.patterns=['1e3', 'null', '\\d: #']"])
+    store_config(config)
+    assert load_config(tmp_path / "config.yaml").model_dump() == config.model_dump()
+
+
+def test_values_get_their_keys_types(tmp_path):
+    config = from_text(tmp_path, CLEAN, ["train.steps=1e4", "output=010", "finetune.freeze_cnn=true"])
+    assert (config.train.lr, config.train.steps, config.finetune.freeze_cnn) == (0.001, 10000, True)
+    assert config.output.endswith("010") and config.data.train[0].name == "no"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gb18030"])
+@pytest.mark.parametrize(("old", "new"), [("\n", "\r\n"), ("  ", "\t"), ("  ", "\u3000"), ("\n", " \t\n")])
+def test_a_config_reads_the_same_however_it_was_saved(tmp_path, encoding, old, new):
+    assert from_text(tmp_path, CLEAN.replace(old, new), encoding=encoding) == from_text(tmp_path, CLEAN)
+
+
+def test_a_budget_on_the_command_line_replaces_the_configs():
+    train = load_config("quickstart", ["train.steps=5"]).train
+    assert (train.steps, train.minutes) == (5, None)
+
+
+def test_sources_take_several_forms():
+    sources = load_config(None, ["data.train=[a, synth, {synth: {rare: 0.5}, weight: 2}]"]).data.train
+    assert [(source.title, source.synth, source.weight) for source in sources] == [
+        ("a", None, None),
+        ("synth", {}, None),
+        ("synth", {"rare": 0.5}, 2),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("train.batchsize=4", "unknown key train.batchsize; did you mean train.batch_size"),
+        ("lr=1", "did you mean train.lr"),
+        ("trian.steps=1", "did you mean train"),
+        ("data.train=[{path: a, wieght: 1}]", "did you mean data.train.weight"),
+        ("data.train=[{synth: {font: a}}]", "did you mean synth.fonts"),
+        ("train.lr=fast", "train.lr should be a valid number.*'fast'"),
+        ("train.lr=nan", "train.lr"),
+        ("model.height=40", "height must be 32 or 48"),
+        ("loss.backend=warp", "loss.backend should be 'auto', 'cuda', 'cpu' or 'portable'"),
+        ("data.workers=many", "data.workers should be"),
+        ("steps", "not KEY=VALUE"),
+        ("train=3", "train is a section"),
+    ],
+)
+def test_a_mistake_names_its_key(override, message):
+    with pytest.raises(CrnnError, match=message):
+        load_config(None, [override])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("seed: 1\nseed: 2\n", "line 2: seed stands twice"),
+        ("seed: 1\ntrain: {steps: 1\n", "line 3"),
+        ("seed：1\n", "ASCII colon"),
+        ('output: "C:\\data"\n', "Windows path"),
+        ("train: {steps: 1, minutes: 2}", "both budgets"),
+    ],
+)
+def test_a_mistake_in_a_file_names_the_file(tmp_path, text, message):
+    with pytest.raises(CrnnError, match=rf"c\.yaml.*{message}"):
+        from_text(tmp_path, text)
+
+
+KEYS = [key for key, _ in flattened(Config().model_dump())]
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(
+    st.sampled_from([*KEYS, "data", "model", "data.train.0", "seed.x"]),
+    st.text("01e-.[]{}:, a&*!'~", max_size=8),
+)
+def test_any_override_is_taken_or_explained(key, value):
+    try:
+        assert isinstance(load_config(None, [f"{key}={value}"]), Config)
+    except CrnnError as error:
+        assert key.split(".")[0] in str(error) or "synth" in str(error)
+
+
+def test_the_manual_lists_every_key():
+    manual = (BUNDLED_CONFIGS.parent / "docs" / "configs.md").read_text(encoding="utf-8")
+    assert [key for key in KEYS if f"`{key}`" not in manual and not key.startswith("synth.looks.")] == []

@@ -1,0 +1,53 @@
+import torch
+
+from crnn import Recognizer
+from crnn.data.sources import open_source
+
+
+def test_new_characters_are_added_and_old_ones_kept(cli, trained, lines, plain_lines, tmp_path, metrics):
+    new = [*plain_lines, "alphabet=default", "synth.patterns=['[新旧]{2,4}']"]
+    cli("synth", tmp_path / "new", "--count", 60, *new)
+    data = [f"data.train={tmp_path / 'new'}", f"data.val=[{lines / 'val'}, {tmp_path / 'new'}]"]
+    replay = ["synth.fonts=bundled", "synth.looks={clean: 1}", "synth.max_length=6", "finetune.replay=0.5"]
+    budget = ["train.steps=150", "train.lr=1e-3", "train.batch_size=16", f"output={tmp_path / 'run'}"]
+    result = cli("train", "--finetune", trained / "last.pt", *data, *replay, *budget)
+    assert "kept 14 characters, added 2 (新旧), dropped 0" in result.err
+    first, *_, last = metrics(tmp_path / "run", "val")
+    assert first["step"] == 0 and first["val"]["val"] == metrics(trained, "val")[-1]["val"]["val"]
+    assert first["val"]["new"]["accuracy"] == 0
+    assert last["val"]["new"]["accuracy"] > 0.85 and last["val"]["val"]["accuracy"] > 0.85
+
+
+def test_a_new_character_is_learnt_from_the_replay_alone(cli, trained, lines, plain_lines, tmp_path):
+    (tmp_path / "more.txt").write_text("\n".join("0123456789中文识别雪"), encoding="utf-8")
+    replay = ["synth.fonts=bundled", "synth.looks={clean: 1}", "synth.max_length=6", "finetune.replay=0.7"]
+    budget = ["train.steps=80", "train.lr=2e-3", "train.batch_size=16", f"output={tmp_path / 'run'}"]
+    cli(
+        "train",
+        "--finetune",
+        trained,
+        f"data.train={lines / 'val'}",
+        f"alphabet={tmp_path / 'more.txt'}",
+        *replay,
+        *budget,
+    )
+    cli("synth", tmp_path / "snow", "--count", 10, *plain_lines, "alphabet=default", "synth.patterns=雪中")
+    images = [open_source(tmp_path / "snow").image_bytes(row) for row in range(10)]
+    assert (
+        sum(each.text == "雪中" for each in Recognizer.load(tmp_path / "run" / "last.pt").read(images)) >= 8
+    )
+
+
+def test_a_frozen_cnn_stays_as_it_was_and_characters_can_be_dropped(cli, trained, lines, tmp_path, stored):
+    options = [
+        "finetune.freeze_cnn=true",
+        "finetune.add_characters=false",
+        "alphabet=digits",
+        "train.steps=3",
+    ]
+    data = ["data.train=synth", "data.holdout=0", "synth.fonts=bundled"]
+    result = cli("train", "--finetune", trained / "last.pt", *data, *options, f"output={tmp_path}")
+    assert "kept 10 characters, added 0, dropped 4 (中别文识)" in result.err
+    before, after = stored(trained)["weights"], stored(tmp_path)["weights"]
+    assert {key.startswith("cnn.") for key in before if torch.equal(before[key], after[key])} == {True}
+    assert all(torch.equal(before[key], after[key]) for key in before if key.startswith("cnn."))

@@ -1,0 +1,146 @@
+import json
+import math
+import re
+from collections import Counter
+
+import pytest
+import torch
+
+from crnn.config import load_config
+from crnn.data.sources import open_source
+from crnn.training.ranks import Ranks
+from crnn.training.run import Run
+
+
+def test_a_run_learns_and_eval_agrees_with_its_validation(cli, trained, lines, metrics):
+    last = metrics(trained, "val")[-1]
+    assert last["step"] == 200 and last["val"]["val"]["accuracy"] > 0.9
+    assert cli("eval", lines / "val", "--checkpoint", trained / "last.pt", "--json").json() == [
+        last["val"]["val"]
+    ]
+    best = cli("eval", lines / "val", "--checkpoint", trained / "best.pt", "--json").json()[0]
+    assert best["accuracy"] == max(row["val"]["val"]["accuracy"] for row in metrics(trained, "val"))
+    assert (trained / "curves.png").stat().st_size and list((trained / "tensorboard").iterdir())
+    assert [row["guided"] for row in metrics(trained, "loss")[:: len(metrics(trained, "loss")) - 1]] == [
+        True,
+        False,
+    ]
+
+
+def test_classic_learns_with_the_ctc_loss_alone(cli, plain_lines, tmp_path, metrics):
+    cli("synth", tmp_path / "db", "--count", 8, *plain_lines, "synth.patterns=['[0-9中文]{2}']")
+    data = [f"data.train={tmp_path / 'db'}", f"data.val={tmp_path / 'db'}", "data.augment=0"]
+    sizes = ["train.batch_size=8", "train.steps=60", "model.hidden=64"]
+    assert cli("train", "--config", "classic", *data, *sizes, f"output={tmp_path}").status == 0
+    assert metrics(tmp_path, "val")[-1]["val"]["db"]["accuracy"] == 1
+    assert not any(row["guided"] for row in metrics(tmp_path, "loss"))
+
+
+def test_the_quickstart_renders_its_own_validation_database(cli, tmp_path):
+    result = cli(
+        "train", "--config", "quickstart", "train.steps=2", "data.val.0.count=200", f"output={tmp_path}"
+    )
+    assert result.out.strip() == str(tmp_path / "best.pt")
+    assert "CTC loss: " in result.err and "3,755 characters" in result.err and "\r" not in result.err
+    source = open_source(tmp_path / "rendered-val-1.lmdb")
+    assert sum(len(source.label(row)) for row in range(200)) / 200 >= 7
+
+
+def test_a_used_folder_is_left_alone(cli, trained, small_run):
+    before = {file: file.read_bytes() for file in trained.iterdir() if file.is_file()}
+    result = cli("train", *small_run, "train.steps=1", f"output={trained}")
+    assert result.status == 1 and "--resume" in result.err
+    assert before == {file: file.read_bytes() for file in before}
+
+
+def test_unusable_lines_are_counted_and_listed(cli, lines, plain_lines, tmp_path, metrics):
+    source, rows = open_source(lines / "val"), []
+    for row in range(30):
+        (tmp_path / f"{row}.png").write_bytes(source.image_bytes(row))
+        rows.append(f"{row}.png\t{source.label(row)}")
+    (tmp_path / "junk.png").write_text("junk")
+    rows += ["junk.png\t1", "0.png\t雪", f"1.png\t{'1' * 99}"]
+    (tmp_path / "list.tsv").write_text("\n".join(rows), encoding="utf-8")
+    run = [f"data.train={tmp_path / 'list.tsv'}", "model.size=tiny", "train.epochs=3", "train.batch_size=8"]
+    result = cli("train", *run, plain_lines[0], f"output={tmp_path / 'run'}")
+    assert "3 skipped" in result.err and "held out" in result.err
+    skips = [json.loads(row) for row in (tmp_path / "run" / "skipped.jsonl").read_text("utf-8").splitlines()]
+    assert sorted(re.search(r"(?:line |:)(\d+)", skip["where"])[1] for skip in skips) == ["31", "32", "33"]
+    assert len({skip["reason"] for skip in skips}) == 3
+    losses = metrics(tmp_path / "run", "loss")
+    assert losses[-1]["step"] == math.ceil(3 * 28 / 8) and all(math.isfinite(row["loss"]) for row in losses)
+
+    stopped = cli("train", *run, "alphabet=ascii", f"output={tmp_path / 'other'}")
+    assert stopped.status == 1 and "outside the alphabet" in stopped.err
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["data.train=null"], "nothing to train on"),
+        (["data.val=absent"], "absent"),
+        (["--finetune", "absent.pt"], "absent.pt does not exist"),
+        (["--resume"], "no run to resume"),
+        (["loss.backend=cuda"], "loss.backend"),
+        (["train.device=tpu"], "cannot use the device"),
+        (["--alphabet", "a.txt"], "alphabet=FILE"),
+    ],
+)
+def test_a_failed_start_is_explained_and_leaves_the_folder_usable(cli, small_run, tmp_path, words, message):
+    result = cli("train", *small_run, "train.steps=1", f"output={tmp_path}", *words)
+    assert result.status == 1 and message in result.err
+    assert cli("train", *small_run, "train.steps=1", "train.val_lines=2", f"output={tmp_path}").status == 0
+
+
+def started(small_run, folder, *overrides):
+    config = load_config(None, [*small_run, f"output={folder}", *overrides])
+    return Run(config, Ranks(torch.device("cpu")), resume=False)
+
+
+def labels_of(pool):
+    parts = [part for step in pool.steps for part in step]
+    return [
+        tuple(label.tolist()) for part in parts for label in part.labels.split(part.label_lengths.tolist())
+    ]
+
+
+def test_an_epoch_shows_every_line_once_in_batches_of_similar_width(small_run, lines, tmp_path):
+    run = started(small_run, tmp_path, "data.pool=10")
+    pools, source = [run.pools[index] for index in range(5)], open_source(lines / "train")
+    expected = [tuple(run.model.alphabet.encode(source.label(row))) for row in range(800)]
+    assert Counter(label for pool in pools for label in labels_of(pool)) == Counter(expected)
+    batches = [step[0] for pool in pools for step in pool.steps]
+    assert sum(batch.widths.sum() for batch in batches) > 0.85 * sum(
+        16 * batch.images.shape[3] for batch in batches
+    )
+
+
+def test_sources_are_mixed_by_weight(small_run, lines, tmp_path):
+    sources = f"[{{path: {lines / 'train'}, weight: 3}}, {{synth: {{patterns: '中', blank: 0}}}}]"
+    run = started(small_run, tmp_path, f"data.train={sources}", "synth.fonts=bundled")
+    labels = [label for index in range(3) for label in labels_of(run.pools[index])]
+    assert sum(len(label) == 1 for label in labels) == len(labels) / 4
+
+
+@pytest.mark.parametrize("options", [["train.accumulate=3"], ["loss.backend=portable"]])
+def test_accumulation_and_the_back_end_leave_the_gradient_alone(small_run, tmp_path, options):
+    gradients = []
+    for more in ([], options):
+        run = started(small_run, tmp_path, "finetune.freeze_norm=true", *more)
+        run.stepper.accumulate(run.pools[0].steps[0], guided=False)
+        gradients.append(torch.cat([weight.grad.flatten() for weight in run.stepper.network.parameters()]))
+    assert (gradients[0] - gradients[1]).norm() < 1e-3 * gradients[0].norm()
+
+
+def test_a_run_that_stops_gaining_stops_early(cli, trained, small_run, tmp_path, metrics):
+    options = ["train.patience=2", "train.val_every=2", "train.lr=1e-9", "finetune.replay=0"]
+    result = cli("train", "--finetune", trained, *small_run, *options, "train.steps=99", f"output={tmp_path}")
+    assert "stopped early" in result.err
+    assert [row["step"] for row in metrics(tmp_path, "val")] == [0, 2, 4]
+
+
+def test_mixed_precision_and_minutes_work_on_a_cpu(cli, small_run, tmp_path, metrics):
+    options = ["train.precision=bfloat16", "train.minutes=0.02", "train.guided=0", "train.val_lines=2"]
+    assert cli("train", *small_run, *options, f"output={tmp_path}").status == 0
+    last = metrics(tmp_path, "loss")[-1]
+    assert last["seconds"] >= 1.2 and math.isfinite(last["loss"])

@@ -1,0 +1,26 @@
+"""Store a checkpoint as the bundled model: weights alone, in float16."""
+
+import argparse
+
+from crnn.checkpoint.origin import BUNDLED_FILE
+from crnn.checkpoint.store import load_checkpoint, save_checkpoint
+
+MAX_BYTES = 8_000_000
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checkpoint")
+    checkpoint = load_checkpoint(parser.parse_args().checkpoint)
+    weights = checkpoint.network.half().state_dict()
+    if not all(tensor.isfinite().all() for tensor in weights.values()):
+        raise SystemExit("some weights are too large for float16")
+    save_checkpoint(BUNDLED_FILE, checkpoint.description, weights)
+    size = BUNDLED_FILE.stat().st_size
+    print(f"{BUNDLED_FILE}: {size:,} bytes")
+    if size > MAX_BYTES:
+        raise SystemExit(f"that is over {MAX_BYTES:,}; do not commit it")
+
+
+if __name__ == "__main__":
+    main()
