@@ -83,18 +83,22 @@ def heap_megabytes(process: psutil.Process) -> float:
     return kilobytes / 1000
 
 
+def launch(*arguments: object, cache: Path, stderr: int | None = None) -> subprocess.Popen[bytes]:
+    environment = {**os.environ, "CRNN_CACHE": str(cache), "PYTHONPATH": str(ROOT)}
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.Popen(command, cwd=ROOT, env=environment, stdout=subprocess.DEVNULL, stderr=stderr)
+
+
 def run(*arguments: object, cache: Path) -> tuple[float, float]:
     """Seconds and peak heap megabytes of a real Python process."""
     start, peak = time.perf_counter(), 0.0
-    environment = {**os.environ, "CRNN_CACHE": str(cache), "PYTHONPATH": str(ROOT)}
-    command = [sys.executable, *map(str, arguments)]
-    process = subprocess.Popen(command, cwd=ROOT, env=environment, stdout=subprocess.DEVNULL)
+    process = launch(*arguments, cache=cache)
     while process.poll() is None:
         peak = max(peak, heap_megabytes(psutil.Process(process.pid)))
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(0.5)  # Looking more often takes a visible share of two cores.
     if process.returncode:
-        sys.exit(f"{' '.join(command)} failed")
+        sys.exit(f"{process.args} failed")
     return time.perf_counter() - start, peak
 
 
@@ -133,13 +137,17 @@ def bench_pack(work: Path, lines: int, with_peer: bool) -> Path:
 
 
 def bench_start(work: Path, packed: Path) -> None:
-    """The first run has no index, as with a database that another tool wrote."""
-    shutil.rmtree(work / "cache", ignore_errors=True)
+    """From launch to the first step's log line. The index is the one that pack left."""
     for name in ("first", "second"):
         shutil.rmtree(work / "run", ignore_errors=True)
         settings = (f"data.train={packed}", "train.steps=1", f"output={work / 'run'}")
-        elapsed, _ = run("train.py", *settings, cache=work / "cache")
-        print(f"{name} training run, from start to exit after one step: {elapsed:.1f} s", flush=True)
+        start = time.perf_counter()
+        process = launch("train.py", *settings, cache=work / "cache", stderr=subprocess.PIPE)
+        steps = [time.perf_counter() - start for line in process.stderr if line.startswith(b"step 1 ")]
+        if process.wait() or not steps:
+            sys.exit(f"train.py {' '.join(settings)} failed")
+        total = time.perf_counter() - start
+        print(f"{name} training run: first step done at {steps[0]:.1f} s, exit at {total:.1f} s", flush=True)
 
 
 def bench_loading(work: Path) -> None:
