@@ -39,6 +39,7 @@ def read_settings(file: Path) -> dict[str, Any]:
         raise CrnnError(f"{file} is larger than {MAX_CONFIG_BYTES:,} bytes, so it is not a config")
     # Editors and Chinese keyboards indent with tabs and wide spaces, which YAML forbids.
     text = re.sub(r"(?m)^[ \t\xa0\u3000]+", lambda run: _as_spaces(run[0]), read_text(file))
+    text = re.sub(r"(?m)^([ -]*[a-z_.]+:)[\xa0\u3000]", r"\1 ", text)
     try:
         stored = yaml.load(re.sub(r"(?m)[ \t]+$", "", text), _Loader) or {}
     except yaml.MarkedYAMLError as error:
@@ -62,7 +63,9 @@ def parse_override(word: str) -> tuple[str, Any]:
         raise CrnnError(f"{word} is not KEY=VALUE, such as train.lr=1e-3; a config file goes after --config")
     if text in ("", "null") or _EXPONENT.match(text):
         return key, yaml.load(text, _Loader)
-    if text[0] + text[-1] in ("[]", "{}"):
+    # [0-9] is a pattern, not a list.
+    is_pattern = key.endswith("patterns") and not re.match(r"\[\s*['\"\]]", text)
+    if not is_pattern and text[0] + text[-1] in ("[]", "{}"):
         try:
             return key, yaml.load(text, _Loader)
         except yaml.YAMLError as error:

@@ -14,6 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from crnn.alphabet_files import load_alphabet
 from crnn.checkpoint.description import Description
 from crnn.checkpoint.store import Checkpoint
 from crnn.engines import Engine
@@ -93,8 +94,6 @@ def _traced(network: Network) -> bytes:
 
 def _rendered_lines(model: Description) -> list[np.ndarray]:
     """Inputs like real ones. Their text need not be in the model's alphabet."""
-    from crnn.alphabet_files import load_alphabet
-
     renderer = Renderer(SynthConfig(fonts=["bundled"]), load_alphabet("default"), model.preprocess.height)
     return [model.preprocess(renderer.line(Random(seed)).image) for seed in range(_CALIBRATION_LINES)]
 
@@ -122,12 +121,33 @@ def _quantised(graph: Any, lines: list[np.ndarray]) -> Any:
 
     # 7-bit weights: processors without VNNI overflow on 8.
     weights = {"per_channel": True, "reduce_range": True, "weight_type": quantization.QuantType.QInt8}
-    logging.disable(logging.WARNING)  # The quantiser advises on the root logger.
+    # The quantiser advises on the root logger, and would give it a handler for good.
+    logging.root.addHandler(silence := logging.NullHandler())
     try:
         with tempfile.TemporaryDirectory() as folder:
-            plain, _half, whole = (Path(folder) / f"{name}.onnx" for name in ("plain", "half", "whole"))
+            plain, half, whole = (Path(folder) / f"{name}.onnx" for name in ("plain", "half", "whole"))
             onnx.save(graph, plain)
-            quantization.quantize_dynamic(plain, whole, ["LSTM", "MatMul"], **weights)
+            quantization.quantize_static(
+                plain,
+                half,
+                Lines(),
+                quantization.QuantFormat.QOperator,
+                nodes_to_quantize=_cnn_nodes(graph),
+                activation_type=quantization.QuantType.QUInt8,
+                **weights,
+            )
+            quantization.quantize_dynamic(half, whole, ["LSTM", "MatMul"], **weights)
             return onnx.load(whole)
     finally:
-        logging.disable(logging.NOTSET)
+        logging.root.removeHandler(silence)
+
+
+def _cnn_nodes(graph: Any) -> list[str]:
+    """The convolutions and what lies between them."""
+    nodes, inside = [], set()
+    for node in graph.graph.node:
+        follows = any(name in inside for name in node.input)
+        if node.op_type == "Conv" or (follows and node.op_type in ("Relu", "Add", "Mul", "MaxPool")):
+            nodes.append(node.name)
+            inside.update(node.output)
+    return nodes

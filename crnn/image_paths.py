@@ -4,12 +4,11 @@ import glob
 import re
 from pathlib import Path
 
-from crnn.errors import CrnnError
 from crnn.images import IMAGE_SUFFIXES
 
 
 def expand(name: str) -> list[str]:
-    """A folder's images, subfolders included, or a wildcard's matches. Any other name stands for itself."""
+    """A folder's images, subfolders included, or a wildcard's matches. With none, the name itself."""
     path = Path(name)
     try:
         is_folder, exists = path.is_dir(), path.exists()
@@ -17,9 +16,7 @@ def expand(name: str) -> list[str]:
         return [name]
     if is_folder:
         found = [file for file in path.rglob("*") if not _is_hidden(file.relative_to(path))]
-        if images := _images_among(found):
-            return images
-        raise CrnnError(f"{name} holds no image ({', '.join(sorted(IMAGE_SUFFIXES))})")
+        return _images_among(found) or [name]
     if exists or not re.search(r"[*?[]", name):
         return [name]
     # Windows shells leave wildcards to the program.

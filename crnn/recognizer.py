@@ -116,6 +116,8 @@ class Recognizer:
         return np.array([0, *(index for index, char in enumerate(alphabet.chars, 1) if char in allow)])
 
     def _prepare(self, owner: int, source: ImageLike) -> list[_View] | Reading | CrnnError:
+        if isinstance(source, str) and os.path.isdir(source):  # noqa: PTH112 (never raises)
+            return CrnnError(f"the folder {source} holds no image")
         try:
             image = load_image(source)
         except CrnnError as error:

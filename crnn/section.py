@@ -1,5 +1,6 @@
 """What every section of a config is built from."""
 
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,11 +20,17 @@ def _absolute(path: str) -> str:
     return str(Path(path).expanduser().absolute())
 
 
+def _keyword_or_absolute(name: str) -> str:
+    keyword = unicodedata.normalize("NFKC", name).lower()
+    is_keyword = name in _KEYWORDS or (keyword in _KEYWORDS and not Path(name).exists())
+    return keyword if is_keyword else _absolute(name)
+
+
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
 OneOrMany = BeforeValidator(_listed)
 FilePath = Annotated[str, Field(min_length=1), AfterValidator(_absolute)]
-NameOrPath = Annotated[str, AfterValidator(lambda name: name if name in _KEYWORDS else _absolute(name))]
+NameOrPath = Annotated[str, AfterValidator(_keyword_or_absolute)]
 Share = Annotated[float, Field(ge=0, le=1)]

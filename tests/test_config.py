@@ -30,7 +30,9 @@ def test_values_get_their_keys_types(tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gb18030"])
-@pytest.mark.parametrize(("old", "new"), [("\n", "\r\n"), ("  ", "\t"), ("  ", "\u3000"), ("\n", " \t\n")])
+@pytest.mark.parametrize(
+    ("old", "new"), [("\n", "\r\n"), ("  ", "\t"), ("  ", "\u3000"), ("\n", " \t\n"), ("size: ", "size:\xa0")]
+)
 def test_a_config_reads_the_same_however_it_was_saved(tmp_path, encoding, old, new):
     assert from_text(tmp_path, CLEAN.replace(old, new), encoding=encoding) == from_text(tmp_path, CLEAN)
 
@@ -38,6 +40,11 @@ def test_a_config_reads_the_same_however_it_was_saved(tmp_path, encoding, old, n
 def test_a_budget_on_the_command_line_replaces_the_configs():
     train = load_config("quickstart", ["train.steps=5"]).train
     assert (train.steps, train.minutes) == (5, None)
+
+
+@pytest.mark.parametrize("pattern", ["[0-9]", "[A-Z]{2}[0-9]", "\\d{3}"])
+def test_a_pattern_on_the_command_line_is_not_taken_for_a_list(pattern):
+    assert load_config(None, [f"synth.patterns={pattern}"]).synth.patterns == [pattern]
 
 
 def test_sources_take_several_forms():

@@ -40,7 +40,8 @@ def describe_foreign(weights: dict[str, Tensor], options: ForeignOptions, path: 
     alphabet = load_alphabet(options.alphabet, classes=classes)
     preset = options.preset or guess
     preprocess = _adjusted(_preset(preset, layout, path), options)
-    log.info(
+    log.log(
+        logging.INFO if options.preset else logging.WARNING,
         "%s: preset %s (height %d, width %s, mean %g, std %g)%s",
         *(path, preset, preprocess.height, preprocess.width or "by ratio", preprocess.mean, preprocess.std),
         "" if options.preset else f". This is a guess: --preset takes {', '.join(_presets_for(layout))}",

@@ -4,15 +4,15 @@ import io
 import logging
 import os
 import sys
+from contextlib import suppress
 
 
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
-        if progress_bars := sys.modules.get("tqdm"):
-            progress_bars.tqdm.write(prefix + record.getMessage(), file=sys.stderr)
-        else:
-            print(prefix + record.getMessage(), file=sys.stderr)
+        write = sys.modules["tqdm"].tqdm.write if "tqdm" in sys.modules else print
+        with suppress(OSError):  # Ctrl-C also ends a `tee`, and the run has yet to save.
+            write(prefix + record.getMessage(), file=sys.stderr)
 
 
 def prepare_console() -> None:

@@ -35,7 +35,9 @@ def run(args: argparse.Namespace) -> int:
         raise CrnnError(f"{args.output} exists; choose another name, or add --overwrite")
     config = load_config(args.config, args.overrides)
     alphabet = load_alphabet("default" if config.alphabet in ("auto", "labels") else config.alphabet)
-    renderer = Renderer(config.synth, alphabet, config.model.height)
+    # What training would draw: its first rendered source, if the config has one.
+    settings = next((config.synth_for(each) for each in config.data.train if not each.path), config.synth)
+    renderer = Renderer(settings, alphabet, config.model.height)
     workers = usable_cores() if config.data.workers == "auto" else config.data.workers
     samples = render_samples(renderer, count, f"synth/{config.seed}", workers if count >= 2000 else 0)
     if is_sheet:

@@ -68,7 +68,7 @@ def _train(config: "Config", args: argparse.Namespace) -> int:
             return train(Run(config, ranks, resume))
     except torch.OutOfMemoryError as error:
         raise CrnnError(
-            "the GPU ran out of memory; raise train.accumulate, or lower train.batch_size"
+            "the GPU ran out of memory; resume with a higher train.accumulate, such as 4"
         ) from error
     except RuntimeError as error:
         if "DataLoader worker" in str(error) or "Pin memory thread" in str(error):

@@ -92,11 +92,16 @@ class RenderedFeed:
     def sample(self, position: int, skips: list[Skip]) -> Sample:
         rng, preprocess = Random(f"{self.stream}/{position}"), self.model.preprocess
         for _ in range(_TRIES):
-            line = self.renderer.line(rng)
+            try:
+                line = self.renderer.line(rng)
+            except (ValueError, IndexError, OSError) as error:
+                # One odd glyph must not end a run, and with it every resumption at this step.
+                skips.append(Skip(f"rendered line {self.stream}/{position}", "cannot be drawn", repr(error)))
+                continue
             image, classes = preprocess.resize(line.image), self.model.alphabet.encode(line.text)
             if _fits(self.model, classes, image.width):
                 return Sample(preprocess.normalise(image), classes, line.centres * image.width)
-        raise CrnnError("rendered lines are too long for the network's frames; lower synth.max_length")
+        raise CrnnError("no rendered line can be drawn and fits the network's frames; lower synth.max_length")
 
 
 def _fits(model: Description, classes: list[int], width: int) -> bool:

@@ -62,8 +62,10 @@ class _Conv(nn.Module):
         x = self.norm(self.conv(x))
         if shortcut is not None:
             x += shortcut
-        x *= inside.to(x.dtype)
-        return x.relu_()
+        if self.training:
+            return x.mul_(inside.to(x.dtype)).relu_()
+        # The same, in the order that lets an inference runtime fuse the ReLU with the convolution.
+        return x.relu_() * inside.to(x.dtype)
 
 
 class _Residual(nn.Module):

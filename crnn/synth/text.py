@@ -105,8 +105,8 @@ class TextSampler:
                 extra = fields.value(rng) if chance < 0.18 else self._english_word(rng, rng.randrange(3))
                 clause = rng.choice((clause + extra, extra + clause))
             if rng.random() < 0.16:
-                opening, closing = rng.choice(_PAIRS)
-                clause = self._word(rng) + opening + clause + closing
+                pair = rng.choice(_PAIRS)
+                clause = self._word(rng) + pair[0] + clause + pair[1]
             text += clause + (rng.choice(_STOPS) if rng.random() < 0.75 else "")
         # A line of a paragraph starts and ends anywhere.
         start = rng.choice((0, 0, 0, 1, 2, 3))

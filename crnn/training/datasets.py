@@ -3,6 +3,7 @@
 import logging
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -41,8 +42,11 @@ class Datasets:
         return {place: feed for place, feed in enumerate(self.feeds) if isinstance(feed, StoredFeed)}
 
     def fingerprint(self) -> list[int]:
-        """Changes when the stored training lines do."""
-        return [zlib.crc32(feed.rows.astype(np.int64).tobytes()) for feed in self.stored_feeds().values()]
+        """Of each stored set's rows and some of its labels, so that a moved copy is still the same."""
+        sets = [(feed.source, feed.rows) for feed in self.stored_feeds().values()] + [
+            *self.validation.values()
+        ]
+        return [_checksum(source, rows) for source, rows in sets]
 
 
 class DatasetOpener:
@@ -97,7 +101,7 @@ class DatasetOpener:
         for skip in selection.skips:
             on_skip(skip)
         require_usable(selection, source)
-        log.info("train: %s lines from %s (%s)", f"{len(selection.rows):,}", source.path, source.format)
+        log.info("train: %s usable lines in %s", f"{len(selection.rows):,}", source.path)
         if len(selection.skips):
             listing = Path(self._config.output) / "skipped.jsonl"
             log.warning("%s: %s; %s lists each", source.path, selection.skips.summary(), listing)
@@ -132,6 +136,14 @@ class DatasetOpener:
             samples = render_samples(renderer, entry.count, f"val/{config.seed}/{place}")
             write_lmdb(path, samples, entry.count, overwrite=True)
         return open_source(path)
+
+
+def _checksum(source: Source, rows: np.ndarray) -> int:
+    checksum = zlib.crc32(rows.astype(np.int64).tobytes())
+    for row in rows[:: len(rows) // 100 + 1]:
+        with suppress(CrnnError):
+            checksum = zlib.crc32(source.label(int(row)).encode(), checksum)
+    return checksum
 
 
 def _open(entry: SourceConfig) -> Source:

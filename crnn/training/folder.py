@@ -20,7 +20,14 @@ _BUDGET_KEYS = {f"train.{budget}" for budget in BUDGETS}
 # These say how long and on what the run goes on, not what it is.
 _FREE_KEYS = _BUDGET_KEYS | {
     *("output", "data.workers", "loss.backend", "train.device", "train.devices", "train.precision"),
-    *("train.compile", "train.accumulate", "train.val_every", "train.patience", "train.save_minutes"),
+    *(
+        "train.compile",
+        "train.accumulate",
+        "train.val_every",
+        "train.val_lines",
+        "train.patience",
+        "train.save_minutes",
+    ),
 }
 
 

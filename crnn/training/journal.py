@@ -49,7 +49,9 @@ class Journal:
         self._skipped |= {skip.where: skip.reason for skip in earlier}
         self._rewrite("skipped.jsonl", [_plain(skip) for skip in earlier + self._unlisted])
         self._unlisted.clear()
-        self._rewrite("metrics.jsonl", [row for row in self._rows("metrics.jsonl") if row["step"] <= at.step])
+        rows = self._rows("metrics.jsonl")
+        kept = [row for row in rows if row["step"] <= (at.validated_step if "val" in row else at.step)]
+        self._rewrite("metrics.jsonl", kept)
         self._board = _tensorboard(self._folder, at.step)
         self._bar = tqdm(
             total=1.0, initial=spent, bar_format="{percentage:3.0f}%|{bar}| {desc}", disable=None

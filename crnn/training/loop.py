@@ -21,17 +21,22 @@ def train(run: Run) -> int:
     batches = stream_batches(run.pools, at.step, run.workers, ranks.device, journal.skip)
     with stop_requests() as request, closing(batches), closing(journal):
         journal.begin(at, run.spent)
-        if run.config.finetune.checkpoint and at.validated_step < 0:
+        # Fine-tuning is validated before its first step, and a resumed run may have died in a validation.
+        owed = run.schedule.validation_is_due(at) if at.step else run.config.finetune.checkpoint
+        if owed and at.validated_step != at.step:
             run.validate()
-        if at.step == 0:
-            run.save()
+        run.save()
         clock_zero = time.monotonic() - at.seconds
         saved_at = reported_at = at.seconds
         stop_signal = 0
 
         while run.spent < 1 and not stop_signal and not run.has_stalled:
-            with journal.waiting_for_data():
-                parts = next(batches)
+            try:
+                with journal.waiting_for_data():
+                    parts = next(batches)
+            except Exception:  # The steps so far are good, whatever the loader's trouble.
+                run.save()
+                raise
             at.guiding = at.guiding and run.schedule.guides(at)
             lr = run.schedule.learning_rate(at)
             run.stepper.step(parts, at.step, lr, at.guiding)
@@ -52,11 +57,13 @@ def train(run: Run) -> int:
             if reports:
                 run.report(parts[-1], lr)
                 reported_at = at.seconds
-            if validates:
-                run.validate()
             if saves:
                 run.save()
                 saved_at = at.seconds
+            if validates:
+                run.validate()
+                run.save()  # Again, for the best score: a long validation must not put the steps at risk.
+                clock_zero += at.validation_seconds
 
         if not stop_signal and at.validated_step != at.step:  # The budget was cut to what was already spent.
             run.validate()

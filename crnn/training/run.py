@@ -48,7 +48,8 @@ class Run:
             self.pools = self._pools()
             self.schedule = Schedule(config, self._steps_per_epoch())
         if continues and self.at.fingerprint != self.datasets.fingerprint():
-            log.warning("the training data has changed since the checkpoint, so its order starts afresh")
+            log.warning("the data has changed since the checkpoint, so best.pt is chosen afresh")
+            self.at.best, self.at.stale_validations = None, 0
         self.at.fingerprint = self.datasets.fingerprint()
         self.stepper = Stepper(start.network, config, ranks)
         if start.training and continues:
@@ -108,8 +109,9 @@ class Run:
             at.best = merit
             if self.ranks.leads:
                 save_checkpoint(self.folder / "best.pt", self.model, network.state_dict())
+        at.validation_seconds = self.ranks.maximum([time.perf_counter() - start])[0]
         if results:
-            self.journal.validation(at, results, is_best, time.perf_counter() - start)
+            self.journal.validation(at, results, is_best, at.validation_seconds)
         self._list_skips()
 
     def save(self) -> None:

@@ -14,7 +14,10 @@ _VALIDATIONS, _MAX_VALIDATION_GAP = 5, 1800.0
 
 @dataclass
 class Position:
-    """All that the loop must remember. Data order and augmentation follow from the seed and `step`."""
+    """All that the loop must remember. Data order and augmentation follow from the seed and `step`.
+
+    `seconds` counts training alone, and `validation_seconds` is how long the latest validation took.
+    """
 
     step: int = 0
     seconds: float = 0.0
@@ -23,6 +26,7 @@ class Position:
     stale_validations: int = 0
     validated_step: int = -1
     validated_seconds: float = 0.0
+    validation_seconds: float = 0.0
     added_chars: list[str] = field(default_factory=list)
     fingerprint: list[int] = field(default_factory=list)
 
@@ -65,4 +69,6 @@ class Schedule:
             return at.step % self._train.val_every == 0
         last = Position(max(0, at.validated_step), at.validated_seconds)
         new_part = int(self.spent(at) * _VALIDATIONS) > int(self.spent(last) * _VALIDATIONS)
-        return new_part or at.seconds - last.seconds >= _MAX_VALIDATION_GAP
+        since = at.seconds - last.seconds
+        # Validation takes at most a tenth of the time.
+        return (new_part or since >= _MAX_VALIDATION_GAP) and since >= 9 * at.validation_seconds

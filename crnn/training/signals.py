@@ -1,4 +1,4 @@
-"""Turning Ctrl-C and SIGTERM into a request to stop after the step."""
+"""Turning Ctrl-C, SIGTERM and a lost terminal into a request to stop after the step."""
 
 import signal
 from collections.abc import Iterator
@@ -20,7 +20,10 @@ def stop_requests() -> Iterator[StopRequest]:
     def remember(number: int, _frame: Any) -> None:
         request.signal = number
 
-    previous = {number: signal.signal(number, remember) for number in (signal.SIGINT, signal.SIGTERM)}
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As under nohup.
+        numbers.append(signal.SIGHUP)
+    previous = {number: signal.signal(number, remember) for number in numbers}
     try:
         yield request
     finally:

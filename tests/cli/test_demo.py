@@ -15,6 +15,8 @@ def test_json_keeps_the_order_and_reads_on_past_a_bad_image(cli, tmp_path):
         shutil.copy(DEMO, tmp_path / name)
     (tmp_path / "3.png").write_text("junk")
     (tmp_path / "notes.txt").write_text("not an image")
+    (tmp_path / "empty").mkdir()
+    assert "holds no image" in cli("demo", tmp_path / "empty", DEMO, "--json").json()[0]["error"]
     result = cli("demo", tmp_path, "absent.png", tmp_path / "1*.png", "--json")
     rows = result.json()
     assert result.status == 1

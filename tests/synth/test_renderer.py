@@ -97,5 +97,6 @@ def test_the_command_writes_a_database_or_a_sheet_and_overwrites_neither(cli, pl
     for name in ("db", "sheet.png"):
         assert cli("synth", tmp_path / name, "--count", 12, *plain_lines).status == 0
         assert cli("synth", tmp_path / name, "--count", 5, *plain_lines).status == 1
+    assert cli("synth", tmp_path / "own", "--count", 1, "data.train=[{synth: {fonts: absent}}]").status == 1
     assert len(open_source(tmp_path / "db")) == 12
     assert Image.open(tmp_path / "sheet.png").width == 1400

@@ -138,3 +138,22 @@ def test_many_such_steps_stop_the_run_with_a_diagnosis(cli, small_run, tmp_path,
     result = cli("train", *small_run, "train.lr=1e30", "train.steps=500", f"output={tmp_path}")
     assert result.status == 1 and "20 steps in a row" in result.err and "train.lr" in result.err
     assert all(tensor.isfinite().all() for tensor in stored(tmp_path)["weights"].values())
+
+
+def test_ctrl_c_saves_though_it_also_ended_the_logs_reader(spawn, small_run, tmp_path, stored, wait_for_step):
+    few_files = "import resource as r; r.setrlimit(r.RLIMIT_NOFILE, (128, r.getrlimit(r.RLIMIT_NOFILE)[1]))"
+    words = [*small_run, "data.workers=1", "train.accumulate=8", "train.minutes=3", f"output={tmp_path}"]
+    process = spawn("-c", f"{few_files}; from crnn.cli import main; main()", "train", *words, env=ONE_THREAD)
+    wait_for_step(process, tmp_path, 1)
+    process.stderr.close()
+    process.send_signal(signal.SIGINT)
+    process.wait(60)
+    assert stored(tmp_path)["training"]["position"]["step"] >= 1
+
+
+def test_changed_data_is_noticed(cli, small_run, lines, plain_lines, tmp_path):
+    words = [*small_run, f"data.val={tmp_path / 'val'}", f"output={tmp_path}"]
+    for seed, more in enumerate(([], ["--resume"]), 1):
+        cli("synth", tmp_path / "val", "--count", 4, "--overwrite", f"seed={seed}", *plain_lines)
+        result = cli("train", *words, f"train.steps={seed}", *more)
+    assert result.status == 0 and "data has changed" in result.err

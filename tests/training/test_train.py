@@ -144,3 +144,10 @@ def test_mixed_precision_and_minutes_work_on_a_cpu(cli, small_run, tmp_path, met
     assert cli("train", *small_run, *options, f"output={tmp_path}").status == 0
     last = metrics(tmp_path, "loss")[-1]
     assert last["seconds"] >= 1.2 and math.isfinite(last["loss"])
+
+
+def test_validation_does_not_use_up_the_minutes(cli, small_run, lines, tmp_path, metrics):
+    slow = [f"data.val={lines / 'train'}", "train.minutes=0.04"]
+    cli("train", *small_run, *slow, f"output={tmp_path}")
+    last = metrics(tmp_path, "loss")[-1]
+    assert last["seconds"] >= 2.4 and last["step"] > metrics(tmp_path, "val")[0]["step"] + 1
