@@ -1,12 +1,45 @@
-"""Telling a crop of one line from a blank one, or from one of several lines."""
+"""Crops that are not one horizontal line: blank ones, columns, and several lines."""
 
 import numpy as np
 from PIL import Image
 
 
 def is_blank(image: Image.Image) -> bool:
+    """One shade, or faint grain in which no pixel says anything about its neighbour."""
     darkest, lightest = np.array(image.getextrema())
-    return bool(lightest - darkest <= 3)
+    if lightest - darkest > 80 or min(image.size) < 16:
+        return bool(lightest - darkest <= 3)
+    pixels = np.asarray(image, np.float32)
+    pixels = pixels - pixels.mean()
+    return bool(lightest - darkest <= 3 or (pixels[:, 1:] * pixels[:, :-1]).mean() < 0.1 * pixels.var())
+
+
+def unstacked(column: Image.Image) -> tuple[Image.Image, float, float] | None:
+    """A column's square characters side by side, and the rows that the line's two ends stand for."""
+    pixels = np.asarray(column, np.float32)
+    ink = np.abs(pixels - np.median(pixels[:, [0, -1]]))
+    inked = ink > ink.max() / 3
+    rows, columns = np.flatnonzero(inked.any(1)), np.flatnonzero(inked.any(0))
+    if not len(rows) or (side := columns[-1] + 1 - columns[0]) < 8:
+        return None
+    first, reach = rows[0] + side / 2, rows[-1] + 1 - rows[0] - side
+    profile = ink.mean(1)
+
+    def ink_cut_through(gaps: int) -> float:
+        cuts = first + (np.arange(gaps) + 0.5) * reach / gaps
+        near = np.rint(cuts[:, None] + np.linspace(-0.06, 0.06, 5) * side).astype(int)
+        return float(profile.take(near, mode="clip").min(1).mean())
+
+    counts = range(max(1, int(np.ceil(reach / (1.9 * side)))), int(reach / (0.85 * side)) + 1)
+    if not counts:
+        return None
+    gaps = min(counts, key=ink_cut_through)
+    pitch, margin = reach / gaps, side // 16 + 1
+    height = min(round(pitch) + 2, side + 4 * margin)
+    tops = np.rint(first + np.arange(gaps + 1) * pitch - height / 2).astype(int)
+    band = np.asarray(column)[:, max(0, columns[0] - margin) : columns[-1] + 1 + margin]
+    cells = [band.take(np.arange(top, top + height), 0, mode="clip") for top in tops]
+    return Image.fromarray(np.hstack(cells)), first - pitch / 2, first + reach + pitch / 2
 
 
 def has_several_lines(image: Image.Image) -> bool:

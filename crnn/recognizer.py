@@ -1,6 +1,7 @@
 """From a checkpoint and images to readings."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
@@ -17,7 +18,7 @@ from crnn.engines import Engine
 from crnn.errors import CrnnError
 from crnn.image_paths import expand
 from crnn.images import load_image
-from crnn.page import has_several_lines, is_blank
+from crnn.page import has_several_lines, is_blank, unstacked
 from crnn.preprocess import TALL, on_its_side, stack
 
 ImageLike = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
@@ -25,12 +26,14 @@ _WINDOW = 256  # Images that are sorted by width together, and the most that are
 
 
 class _View(NamedTuple):
-    """One way to read image number `owner` of a window."""
+    """One way to read image number `owner` of a window. Input pixel x lies at start + x * scale in it."""
 
     owner: int
     pixels: np.ndarray
     size: tuple[int, int]
     vertical: bool
+    start: float
+    scale: float
     several_lines: bool
 
 
@@ -99,12 +102,11 @@ class Recognizer:
                         views += prepared
                     else:
                         results[owner] = prepared
+                candidates = defaultdict(list)
                 for batch in run(lambda batch: self._read_batch(batch, allowed), self._batches(views)):
                     for view, reading in batch:
-                        other = results.get(view.owner)
-                        results[view.owner] = (
-                            _likelier(reading, other) if isinstance(other, Reading) else reading
-                        )
+                        candidates[view.owner].append(reading)
+                results |= {owner: max(found, key=_likelihood) for owner, found in candidates.items()}
                 yield from (results[owner] for owner in range(len(window)))
 
     def _classes_of(self, allow: str) -> np.ndarray:
@@ -124,11 +126,17 @@ class Recognizer:
             return error
         if is_blank(image):
             return Reading("", 1.0)
-        preprocess = self._model.preprocess
-        views = [_View(owner, preprocess(image), image.size, False, has_several_lines(image))]
-        # A tall image is a column, or one narrow character such as "1": both are tried.
+        ways = [(image, False, 0.0, float(image.width))]
+        # A tall image is one narrow character such as "1", or a column, which few models read on its side.
         if image.height >= TALL * image.width:
-            views.append(_View(owner, preprocess(on_its_side(image)), image.size, True, False))
+            ways.append((on_its_side(image), True, 0, image.height))
+            if (upright := unstacked(image)) is not None:
+                ways.append((upright[0], True, *upright[1:]))
+        preprocess, several_lines = self._model.preprocess, has_several_lines(image)
+        views = []
+        for line, vertical, start, end in ways:
+            scale = (end - start) / int(preprocess.scaled_widths(*line.size))
+            views.append(_View(owner, preprocess(line), image.size, vertical, start, scale, several_lines))
         return views
 
     def _batches(self, views: list[_View]) -> Iterator[list[_View]]:
@@ -157,15 +165,17 @@ class Recognizer:
     def _reading(self, view: _View, path: decode.Path) -> Reading:
         spec = self._model.spec
         length, thickness = view.size[::-1] if view.vertical else view.size
-        scale = length / int(self._model.preprocess.scaled_widths(length, thickness))
-        centres = (path.centres * spec.stride + spec.first_frame_centre) * scale
+        centres = view.start + (path.centres * spec.stride + spec.first_frame_centre) * view.scale
         narrow = np.array([char.isascii() and not view.vertical for char in path.chars], bool)
         spans = decode.spans(centres, narrow, length, thickness).tolist()
         chars = tuple(
             Char(char, probability, *((0, thickness, *span) if view.vertical else (*span, 0, thickness)))
             for char, probability, span in zip(path.chars, path.probabilities.tolist(), spans, strict=True)
         )
-        return Reading("".join(path.chars), path.confidence, chars, view.vertical, view.several_lines)
+        # 吕 and 昌 also part into two bands, but are then read surely and at the image's full height.
+        fills_height = path.confidence > 0.3 and 0.6 < len(chars) * thickness / length < 1.5
+        several_lines = view.several_lines and not (view.vertical or fills_height)
+        return Reading("".join(path.chars), path.confidence, chars, view.vertical, several_lines)
 
 
 def _each_image(images: ImageLike | Iterable[ImageLike]) -> Iterator[ImageLike]:
@@ -179,13 +189,9 @@ def _each_image(images: ImageLike | Iterable[ImageLike]) -> Iterator[ImageLike]:
             yield image  # type: ignore[misc]
 
 
-def _likelier(one: Reading, other: Reading) -> Reading:
-    column, upright = (one, other) if one.vertical else (other, one)
-    if len(column.chars) < 2:
-        return upright
-
-    def score(reading: Reading) -> float:
-        return reading.confidence ** (1 / len(reading.chars)) if reading.chars else 0
-
+def _likelihood(reading: Reading) -> float:
+    """Confidence a character, for choosing among the ways to read one image."""
+    if len(reading.chars) < 1 + reading.vertical:
+        return -reading.vertical
     # Several characters in a row are less easily read by chance than one.
-    return column if score(column) >= 0.7 * score(upright) else upright
+    return reading.confidence ** (1 / len(reading.chars)) * (1.4 if reading.vertical else 1)
