@@ -1,5 +1,7 @@
 """The original CRNN in its two widespread layouts. Attribute names are the keys of their checkpoints."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
@@ -29,6 +31,10 @@ class ClassicCrnn(Network):
             _block(inputs, spec.hidden, "embedding", outputs)
             for inputs, outputs in ((spec.channels[-1], spec.hidden), (spec.hidden, classes))
         )
+        # torch's own initial weights shrink the signal at every layer, and CTC then starts very slowly.
+        for block in self.rnn:
+            nn.init.normal_(block.get_parameter("embedding.weight"), std=3 / math.sqrt(2 * spec.hidden))
+        nn.init.constant_(self.head.bias[:1], math.log(5 * classes))
 
     def features(self, images: Tensor, widths: Tensor) -> Tensor:
         first, second = self.rnn

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
     [
         ["train.precision=bfloat16", "data.workers=2", "train.average=0.9"],
         ["train.precision=float16", "train.accumulate=2"],
-        ["model.name=classic", "train.lr=1e-3", "train.guided=0"],
+        ["model.name=classic", "train.lr=3e-4", "train.optimizer=adamw"],
         ["train.compile=true"],
     ],
     ids=["bfloat16", "float16", "classic", "compiled"],
