@@ -46,6 +46,7 @@ def write_report(
         shown=_SHOWN_LINES,
         sure=analysis.SURE,
         marked=analysis.marked,
+        ord=ord,
         thumbnail=lambda line: _thumbnail(source, line.row),
     )
     with replacing(path) as scratch:
