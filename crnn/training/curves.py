@@ -1,5 +1,6 @@
 """A picture of a run's loss and accuracy."""
 
+import gc
 from pathlib import Path
 from typing import Any
 
@@ -38,3 +39,6 @@ def draw_curves(rows: list[dict[str, Any]], path: Path) -> None:
             axes.legend()
     with replacing(path) as scratch:
         figure.savefig(scratch, dpi=100)
+    # A figure is full of cycles, and a training loop seldom sets off a full collection.
+    del figure, loss, accuracy, axes
+    gc.collect()

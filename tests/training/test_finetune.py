@@ -4,7 +4,7 @@ from crnn import Recognizer
 from crnn.data.sources import open_source
 
 
-def test_new_characters_are_added_and_old_ones_kept(cli, trained, lines, plain_lines, tmp_path, metrics):
+def test_new_characters_are_added_and_replay_keeps_the_old_ones(cli, trained, lines, plain_lines, tmp_path, metrics):
     new = [*plain_lines, "alphabet=default", "synth.patterns=['[新旧]{2,4}']"]
     cli("synth", tmp_path / "new", "--count", 60, *new)
     data = [f"data.train={tmp_path / 'new'}", f"data.val=[{lines / 'val'}, {tmp_path / 'new'}]"]
@@ -15,7 +15,11 @@ def test_new_characters_are_added_and_old_ones_kept(cli, trained, lines, plain_l
     first, *_, last = metrics(tmp_path / "run", "val")
     assert first["step"] == 0 and first["val"]["val"] == metrics(trained, "val")[-1]["val"]["val"]
     assert first["val"]["new"]["accuracy"] == 0
-    assert last["val"]["new"]["accuracy"] > 0.85 and last["val"]["val"]["accuracy"] > 0.85
+    assert last["val"]["new"]["accuracy"] > 0.85 and last["val"]["val"]["accuracy"] > 0.6
+
+    plain = ["finetune.replay=0", "train.steps=60", f"output={tmp_path / 'plain'}"]
+    cli("train", "--finetune", trained / "last.pt", *data, *budget, *plain)
+    assert metrics(tmp_path / "plain", "val")[-1]["val"]["val"]["accuracy"] < 0.3
 
 
 def test_a_new_character_is_learnt_from_the_replay_alone(cli, trained, lines, plain_lines, tmp_path):
