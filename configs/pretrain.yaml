@@ -1,12 +1,10 @@
 # The bundled model's recipe. docs/model-card.md tells how to gather its fonts.
 alphabet: default
-model: {size: small}
+model: {size: tiny}
+synth: {max_length: 20}
 data:
   train: [{synth: true}]
-  val: [{synth: true, count: 2000}]
-  pool: 8
+  val: [{synth: true, count: 300}]
 train:
-  minutes: 18
-  batch_size: 384
-  lr: 3e-3
-  guided: 0.1
+  steps: 15000
+  guided: 0.85

@@ -1,6 +1,6 @@
-"""Run the CTC loss's GPU tests, compute-sanitizer and GPU benchmark, and keep their logs in a folder.
+"""Run the GPU tests, compute-sanitizer and GPU benchmark, and keep their logs in a folder.
 
-It works from a checkout in which the project is not installed. Exits 1 unless every part passed.
+It works from a checkout, with the dependencies installed. Exits 1 unless every part passed.
 """
 
 from __future__ import annotations
@@ -28,6 +28,13 @@ TESTS = {
     "compile-fused": ("test_training.py", "gpu and compile and fused"),
     "compile-two-step": ("test_training.py", "gpu and compile and not fused"),
 }
+TRAINING = {
+    "bfloat16": "learns and bfloat16",
+    "float16": "learns and float16 and not bfloat16",
+    "classic": "classic",
+    "compiled": "compiled",
+    "no-sync": "never_wait",
+}
 
 
 class Part(NamedTuple):
@@ -48,6 +55,10 @@ def checks() -> list[Part]:
     parts = [
         Part(f"test-{name}", [*pytest, f"tests/ctc/{file}", "-k", selection], " passed", alone)
         for name, (file, selection) in TESTS.items()
+    ]
+    whole = [sys.executable, "-m", "pytest", "-v", "--tb=short", "tests/training/test_on_gpu.py", "-k"]
+    parts += [
+        Part(f"train-{name}", [*whole, selection], " passed", alone) for name, selection in TRAINING.items()
     ]
     sanitizer = shutil.which("compute-sanitizer") or "/usr/local/cuda/bin/compute-sanitizer"
     options = [
@@ -136,7 +147,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("runs/gpu_check"), help="folder for the logs")
     parser.add_argument(
-        "--seconds", type=float, default=45, help="time limit for a check; a benchmark gets half"
+        "--seconds", type=float, default=180, help="time limit for a check; a benchmark gets half"
     )
     parser.add_argument("--small-cases", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()

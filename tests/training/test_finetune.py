@@ -4,7 +4,9 @@ from crnn import Recognizer
 from crnn.data.sources import open_source
 
 
-def test_new_characters_are_added_and_replay_keeps_the_old_ones(cli, trained, lines, plain_lines, tmp_path, metrics):
+def test_new_characters_are_added_and_replay_keeps_the_old_ones(
+    cli, trained, lines, plain_lines, tmp_path, metrics
+):
     new = [*plain_lines, "alphabet=default", "synth.patterns=['[新旧]{2,4}']"]
     cli("synth", tmp_path / "new", "--count", 60, *new)
     data = [f"data.train={tmp_path / 'new'}", f"data.val=[{lines / 'val'}, {tmp_path / 'new'}]"]
