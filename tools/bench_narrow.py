@@ -1,6 +1,6 @@
 """Fine-tuning on a narrow, unfamiliar domain: camera-like codes in a font that the model never saw.
 
-The lines are drawn here, not by crnn's renderer. OCR-A (Debian's fonts-ocr-a) is the font of the manual.
+The lines are drawn here, not by crnn's renderer. OCR-A (Debian's fonts-ocr-a) is a suitable font.
 """
 
 import argparse
