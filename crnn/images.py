@@ -30,6 +30,8 @@ _JPEG_SCAN = b"\xff\xda"
 
 def load_image(source: ImageSource) -> Image.Image:
     """An upright image of mode "L". Arrays are (H, W) or (H, W, C), with colour in RGB order."""
+    if isinstance(source, bytes) and (plain := _decode_plain_jpeg(source)):
+        return plain
     try:
         image = _open(source)
         _check_pixels(image)
@@ -65,7 +67,7 @@ def _open(source: ImageSource) -> Image.Image:
 def _decode_plain_jpeg(data: bytes) -> Image.Image | None:
     """The pixels that Image.open gives, without its header parsing, which costs more than decoding a line.
 
-    None for anything but an undamaged grey or colour JPEG with no metadata.
+    They are grey. None for anything but an undamaged grey or colour JPEG with no metadata, within the limits.
     """
     if not data.startswith(b"\xff\xd8"):
         return None
@@ -74,10 +76,14 @@ def _decode_plain_jpeg(data: bytes) -> Image.Image | None:
         marker, length, bits, height, width, channels = _JPEG_FRAME.unpack_from(data, at)
         if marker not in _JPEG_FRAME_MARKERS or bits != 8 or not 0 < width * height <= MAX_PIXELS:
             return None
-        if not data.startswith(_JPEG_SCAN, _skip_jpeg_tables(data, at + 2 + length)):
+        if width > MAX_ASPECT * height or not data.startswith(
+            _JPEG_SCAN, _skip_jpeg_tables(data, at + 2 + length)
+        ):
             return None
         mode = {1: "L", 3: "RGB"}[channels]
-        return Image.frombytes(mode, (width, height), data, "jpeg", mode, "")
+        image = Image.new(mode, (width, height), None)
+        image.frombytes(data, "jpeg", mode, "")
+        return image if channels == 1 else image.convert("L")
     except (LookupError, struct.error, ValueError, OSError):
         return None
 

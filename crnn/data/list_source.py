@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import logging
 import os
+import sys
 from array import array
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -18,6 +19,7 @@ logger = logging.getLogger(__name__)
 
 _PROBED_ROWS = 20
 _PROBED_FOLDERS = 200
+_READ_AHEAD_BYTES = 2**17
 
 
 class Row(NamedTuple):
@@ -69,6 +71,10 @@ class ListSource:
             cause = getattr(error, "strerror", None) or str(error)
             raise BadSample(Skip(self.locate(i), BAD_IMAGE, cause)) from None
 
+    def prefetch(self, rows: range) -> None:
+        for i in rows:
+            _read_ahead(self._image_file(self._root, i))
+
     def locate(self, i: int) -> str:
         if not self._positions[i]:
             return str(self.path / self._images[i])
@@ -119,6 +125,20 @@ class ListSource:
                 logger.info("%s: images are in %s", self.path, best[0])
                 return best[0]
         return home
+
+
+def _read_ahead(path: str) -> None:
+    """Start a read into the page cache: a disk serves many at once faster than one by one."""
+    if sys.platform != "linux":
+        return
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            os.posix_fadvise(descriptor, 0, _READ_AHEAD_BYTES, os.POSIX_FADV_WILLNEED)
+        finally:
+            os.close(descriptor)
+    except (OSError, ValueError):  # The read itself reports it.
+        return
 
 
 def _other_image_folders(path: Path) -> Iterator[list[Path]]:

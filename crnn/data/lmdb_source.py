@@ -64,6 +64,9 @@ class LmdbSource:
             raise BadSample(Skip(self.locate(i), MISSING_IMAGE, "only its label is there"))
         return data
 
+    def prefetch(self, rows: range) -> None:
+        """Nothing: only LMDB knows which pages hold them."""
+
     def locate(self, i: int) -> str:
         database, number = self._find(i)
         return f"{database.name}, key {(IMAGE_KEY % number).decode()}"

@@ -15,6 +15,7 @@ from multiprocessing.connection import wait
 import numpy as np
 from tqdm import tqdm
 
+from crnn.cores import usable_cores
 from crnn.data.index_cache import Arrays
 from crnn.data.skips import BAD_IMAGE, BadSample, Skip
 from crnn.data.sources import Source
@@ -23,6 +24,7 @@ from crnn.images import load_image
 
 PARALLEL_FROM = 20_000
 _CHUNK_LINES = 1000
+_PREFETCHED_LINES = 250
 _MAX_WORKERS = 16
 
 # Row, reason and detail.
@@ -61,12 +63,12 @@ def decode_faults(encoded: np.ndarray) -> list[Fault]:
 def _scan_chunks(source: Source) -> Iterator[_Chunk]:
     rows = range(len(source))
     chunks = [rows[start : start + _CHUNK_LINES] for start in rows[::_CHUNK_LINES]]
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = usable_cores()
     if len(source) < PARALLEL_FROM or cores == 1 or multiprocessing.current_process().daemon:
         yield from (_scan_rows(source, chunk) for chunk in chunks)
         return
-    # Two a core, so that one decodes while the other waits for the disk.
-    pool = ProcessPoolExecutor(min(2 * cores, _MAX_WORKERS), initializer=_start_worker, initargs=(source,))
+    # One more than the cores, to decode while another waits for the disk.
+    pool = ProcessPoolExecutor(min(cores + 1, _MAX_WORKERS), initializer=_start_worker, initargs=(source,))
     try:
         yield from pool.map(_scan_in_worker, chunks)
     except BrokenProcessPool:
@@ -86,6 +88,8 @@ def _scan_rows(source: Source, rows: range) -> _Chunk:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Pillow's remarks on metadata name no file, and could be millions.
         for slot, row in enumerate(rows):
+            if slot % _PREFETCHED_LINES == 0:
+                source.prefetch(rows[slot : slot + _PREFETCHED_LINES])
             try:
                 labels[slot], sizes[:, slot], digests[slot] = _read_sample(source, row)
             except BadSample as error:

@@ -35,6 +35,9 @@ class Source(Protocol):
     def image_bytes(self, i: int) -> bytes:
         """The encoded file, as it is stored. Raises BadSample."""
 
+    def prefetch(self, rows: range) -> None:
+        """A hint that these images are about to be read."""
+
     def locate(self, i: int) -> str:
         """The file and line, or the key, for a message."""
 
