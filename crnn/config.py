@@ -1,14 +1,14 @@
 """The whole config: a YAML file, KEY=VALUE overrides, and each part's section."""
 
 import difflib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
-from crnn.checkpoint.description import frames_for
+from crnn.alphabet import Alphabet
+from crnn.alphabet_files import load_alphabet
 from crnn.config_text import parse_override, read_settings, set_key
 from crnn.data.config import DataConfig, SourceConfig
 from crnn.errors import CrnnError
@@ -33,8 +33,21 @@ class Config(Section):
     train: TrainConfig = TrainConfig()
     finetune: FinetuneConfig = FinetuneConfig()
 
-    def frames_for(self, widths: np.ndarray, heights: np.ndarray) -> np.ndarray:
-        return frames_for(self.model.spec(), self.model.preprocess(), widths, heights)
+    def alphabet_for(self, label_chars: Iterable[str], trained: Alphabet | None = None) -> Alphabet:
+        """The alphabet of a run on these labels. `trained` is that of the checkpoint to fine-tune."""
+        chars = sorted(label_chars)
+        if self.alphabet == "labels":
+            if not chars:
+                raise CrnnError(
+                    "alphabet=labels needs stored lines with text in data.train; or name an alphabet"
+                )
+            return Alphabet(chars)
+        if self.alphabet == "auto":
+            alphabet = trained or load_alphabet("default")
+        else:
+            alphabet = load_alphabet(self.alphabet)
+        grows = self.finetune.add_characters if trained else self.alphabet == "auto"
+        return alphabet.extended(chars) if grows else alphabet
 
     def synth_for(self, source: SourceConfig) -> SynthConfig:
         return SynthConfig(**self.synth.model_dump() | (source.synth or {}))

@@ -1,18 +1,18 @@
 """crnn check DATA [--val DATA] [--config FILE_OR_NAME]"""
 
 import argparse
-import logging
 from collections import Counter
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crnn.cli.options import add_config_options, add_source_options
 
 if TYPE_CHECKING:
-    from crnn.alphabet import Alphabet
+    from crnn.checkpoint.description import Description
+    from crnn.config import Config
     from crnn.data.sources import Source
-
-logger = logging.getLogger(__name__)
 
 _EXAMPLES = 10
 
@@ -28,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from crnn.checkpoint.description import frames_for
     from crnn.config import load_config
     from crnn.data import report
     from crnn.data.index import index_source, is_too_damaged, select_usable
@@ -35,12 +36,9 @@ def run(args: argparse.Namespace) -> int:
     config = load_config(args.config, args.overrides)
     train, *val_if_any = [index_source(source) for source in _open_sources(args)]
     counts = train.char_counts()
-    alphabet, note = _alphabet_for_training(config.alphabet, counts)
-    if config.finetune.checkpoint is not None:
-        logger.warning(
-            "checking for training from scratch; fine-tuning keeps the checkpoint's alphabet and frames"
-        )
-    selection = select_usable(train, alphabet, config.frames_for)
+    model, note = _model_for_training(config, counts)
+    alphabet, frames = model.alphabet, partial(frames_for, model.spec, model.preprocess)
+    selection = select_usable(train, alphabet, frames)
     examples = None if args.all else _EXAMPLES
 
     paragraphs = [
@@ -52,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
     for val in val_if_any:
         # Validation keeps a line with an unknown character, and scores the character as an error.
         val_counts = val.char_counts()
-        val_selection = select_usable(val, alphabet.extended(val_counts), config.frames_for)
+        val_selection = select_usable(val, alphabet.extended(val_counts), frames)
         shared = report.shared_images(train, val)
         paragraphs += [
             report.describe_lines(val, val_selection, examples),
@@ -82,19 +80,21 @@ def _open_sources(args: argparse.Namespace) -> list["Source"]:
     ]
 
 
-def _alphabet_for_training(setting: str, counts: Counter[str]) -> tuple["Alphabet", str]:
-    """The alphabet that training from scratch would use, and a paragraph about it."""
-    from crnn.alphabet import Alphabet
-    from crnn.alphabet_files import load_alphabet
+def _model_for_training(config: "Config", counts: Counter[str]) -> tuple["Description", str]:
+    """The model that training would start from, and a paragraph about its alphabet."""
+    from crnn.checkpoint.description import Description
     from crnn.data.report import describe_absent_chars
 
-    added = ""
-    if setting == "labels":
-        alphabet = Alphabet(sorted(counts))
-    elif setting == "auto":
-        default = load_alphabet("default")
-        alphabet = default.extended(sorted(counts))
-        added = describe_absent_chars(counts, default, "characters outside the default, which training adds")
+    if (checkpoint := config.finetune.checkpoint) is None:
+        model = Description(config.model.spec(), config.alphabet_for(counts), config.model.preprocess())
+        before = config.alphabet_for(()) if config.alphabet == "auto" else model.alphabet
     else:
-        alphabet = load_alphabet(setting)
-    return alphabet, f"alphabet: {setting}, {len(alphabet):,} characters\n{added}".strip()
+        from crnn.checkpoint.store import load_checkpoint
+
+        trained = load_checkpoint(checkpoint, config.finetune.foreign_options()).description
+        before = trained.alphabet
+        model = replace(trained, alphabet=config.alphabet_for(counts, before))
+    kept = Counter({char: count for char, count in counts.items() if char in model.alphabet})
+    title = f"characters outside {checkpoint or 'the default'}, which training adds"
+    heading = f"alphabet: {config.alphabet}, {len(model.alphabet):,} characters"
+    return model, f"{heading}\n{describe_absent_chars(kept, before, title)}".strip()

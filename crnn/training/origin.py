@@ -5,13 +5,10 @@ from collections.abc import Iterable
 
 import torch
 
-from crnn.alphabet import Alphabet
-from crnn.alphabet_files import load_alphabet
 from crnn.checkpoint.carry_over import describe_change, with_alphabet
 from crnn.checkpoint.description import Description
 from crnn.checkpoint.store import Checkpoint, load_checkpoint
 from crnn.config import Config
-from crnn.errors import CrnnError
 from crnn.model.build import build_network
 
 log = logging.getLogger(__name__)
@@ -20,29 +17,17 @@ log = logging.getLogger(__name__)
 def starting_model(config: Config, label_chars: Iterable[str]) -> tuple[Checkpoint, list[str]]:
     """The model, and the characters that fine-tuning added to it."""
     torch.manual_seed(config.seed)
-    chars, finetune = sorted(label_chars), config.finetune
+    finetune = config.finetune
     if finetune.checkpoint is None:
-        if config.alphabet == "auto":
-            alphabet = load_alphabet("default").extended(chars)
-        else:
-            alphabet = _named_alphabet(config.alphabet, chars)
-        description = Description(config.model.spec(), alphabet, config.model.preprocess())
-        return Checkpoint(description, build_network(description.spec, alphabet.num_classes)), []
+        description = Description(
+            config.model.spec(), config.alphabet_for(label_chars), config.model.preprocess()
+        )
+        return Checkpoint(description, build_network(description.spec, description.alphabet.num_classes)), []
 
     trained = load_checkpoint(finetune.checkpoint, finetune.foreign_options())
     old = trained.description.alphabet
-    alphabet = old if config.alphabet == "auto" else _named_alphabet(config.alphabet, chars)
-    if finetune.add_characters:
-        alphabet = alphabet.extended(chars)
+    alphabet = config.alphabet_for(label_chars, old)
     log.info("fine-tuning %s: %s", finetune.checkpoint, describe_change(old, alphabet))
     if config.model.model_fields_set and config.model.spec() != trained.description.spec:
         log.warning("the config's model section is ignored: fine-tuning keeps the checkpoint's network")
     return with_alphabet(trained, alphabet), [char for char in alphabet.chars if char not in old]
-
-
-def _named_alphabet(name: str, label_chars: list[str]) -> Alphabet:
-    if name != "labels":
-        return load_alphabet(name)
-    if not label_chars:
-        raise CrnnError("alphabet=labels needs stored lines with text in data.train; or name an alphabet")
-    return Alphabet(label_chars)

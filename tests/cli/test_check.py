@@ -59,3 +59,13 @@ def test_all_lists_what_is_otherwise_counted(check):
     rows = "absent.png\tx\n" * 12
     assert "and 2 more" in check(rows)[1]
     assert "line 12" in check(rows, "--all")[1]
+
+
+def test_fine_tuning_is_judged_by_the_checkpoints_alphabet_and_frames(check, trained):
+    rows = f"a.png\t{'12' * 10}\nb.png\t中文好\n"
+    assert check(rows)[0] == 0
+    status, out = check(rows, f"finetune.checkpoint={trained}")
+    assert status == 1 and "its 20 characters need 20 frames" in out
+    assert "which training adds: 1\n  '好'" in out
+    _, out = check(rows, f"finetune.checkpoint={trained}", "finetune.add_characters=false")
+    assert "characters outside the alphabet: 1\n  '好'" in out
