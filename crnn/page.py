@@ -1,7 +1,13 @@
 """Crops that are not one horizontal line: blank ones, columns, and several lines."""
 
+from collections.abc import Iterator
+from itertools import product
+
 import numpy as np
 from PIL import Image
+
+# Of a column's first and last character, in widths: most are square, but not 二 or 一.
+_HALF_HEIGHTS = (0.5, 0.35, 0.06)
 
 
 def is_blank(image: Image.Image) -> bool:
@@ -22,24 +28,37 @@ def unstacked(column: Image.Image) -> tuple[Image.Image, float, float] | None:
     rows, columns = np.flatnonzero(inked.any(1)), np.flatnonzero(inked.any(0))
     if not len(rows) or (side := columns[-1] + 1 - columns[0]) < 8:
         return None
-    first, reach = rows[0] + side / 2, rows[-1] + 1 - rows[0] - side
-    profile = ink.mean(1)
-
-    def ink_cut_through(gaps: int) -> float:
-        cuts = first + (np.arange(gaps) + 0.5) * reach / gaps
-        near = np.rint(cuts[:, None] + np.linspace(-0.06, 0.06, 5) * side).astype(int)
-        return float(profile.take(near, mode="clip").min(1).mean())
-
-    counts = range(max(1, int(np.ceil(reach / (1.9 * side)))), int(reach / (0.85 * side)) + 1)
-    if not counts:
+    profile = ink.mean(1) / ink.mean(1).max()
+    grids = list(_grids(rows[0], rows[-1] + 1, side))
+    if not grids:
         return None
-    gaps = min(counts, key=ink_cut_through)
-    pitch, margin = reach / gaps, side // 16 + 1
+    first, pitch, gaps = min(grids, key=lambda grid: _misfit(*grid, profile, rows, side))
+    reach, margin = pitch * gaps, side // 16 + 1
     height = min(round(pitch) + 2, side + 4 * margin)
     tops = np.rint(first + np.arange(gaps + 1) * pitch - height / 2).astype(int)
     band = np.asarray(column)[:, max(0, columns[0] - margin) : columns[-1] + 1 + margin]
     cells = [band.take(np.arange(top, top + height), 0, mode="clip") for top in tops]
     return Image.fromarray(np.hstack(cells)), first - pitch / 2, first + reach + pitch / 2
+
+
+def _grids(top: int, bottom: int, side: int) -> Iterator[tuple[float, float, int]]:
+    """Ways to place a column's characters: the first one's centre, the pitch, and the number of gaps."""
+    for above, below in product(_HALF_HEIGHTS, repeat=2):
+        first = top + above * side
+        reach = bottom - below * side - first
+        for gaps in range(max(1, int(np.ceil(reach / (1.9 * side)))), int(reach / (0.85 * side)) + 1):
+            yield first, reach / gaps, gaps
+
+
+def _misfit(first: float, pitch: float, gaps: int, profile: np.ndarray, rows: np.ndarray, side: int) -> float:
+    """A good grid cuts through no ink, and has each character in the middle of its cell."""
+    cuts = first + (np.arange(-1, gaps + 1) + 0.5) * pitch
+    near = np.rint(cuts[1:-1, None] + np.linspace(-0.06, 0.06, 5) * side).astype(int)
+    cut_ink = profile.take(near, mode="clip").min(1).mean()
+    bounds = rows.searchsorted(cuts)
+    tops, bottoms = rows.take(bounds[:-1], mode="clip"), rows.take(bounds[1:] - 1, mode="clip") + 1
+    off_centre = np.abs((tops + bottoms) / 2 - (cuts[:-1] + pitch / 2)) / side
+    return float(cut_ink + np.where(bounds[1:] > bounds[:-1], off_centre, 0.5).mean())
 
 
 def has_several_lines(image: Image.Image) -> bool:

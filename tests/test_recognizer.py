@@ -83,6 +83,11 @@ def test_a_column_is_read_from_the_top_and_a_narrow_digit_is_not_a_column(recogn
     assert (digit.text, digit.vertical) == ("1", False)
 
 
+@pytest.mark.parametrize("text", ["一路平安", "二手市场", "安全第一", "一心一意", "独一无二"])
+def test_a_column_may_start_or_end_with_a_flat_character(recognizer, text):
+    assert recognizer.read([typed("\n".join(text))])[0].text == text
+
+
 def test_several_lines_get_a_warning_and_single_ones_do_not(cli, recognizer, tmp_path):
     typed("第一行是这样的文字\n第二行也有一些文字").save(tmp_path / "two.png")
     assert "two.png looks like several lines" in cli("demo", tmp_path / "two.png").err
