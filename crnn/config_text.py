@@ -39,6 +39,7 @@ def read_settings(file: Path) -> dict[str, Any]:
         raise CrnnError(f"{file} is larger than {MAX_CONFIG_BYTES:,} bytes, so it is not a config")
     # Editors and Chinese keyboards indent with tabs and wide spaces, which YAML forbids.
     text = re.sub(r"(?m)^[ \t\xa0\u3000]+", lambda run: _as_spaces(run[0]), read_text(file))
+    text = re.sub(r"(?m)^```\w*[ \t]*$", "", text)  # Copied from a page along with the config.
     text = re.sub(r"(?m)^([ -]*[a-z_.]+:)[\xa0\u3000]", r"\1 ", text)
     try:
         stored = yaml.load(re.sub(r"(?m)[ \t]+$", "", text), _Loader) or {}

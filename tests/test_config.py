@@ -37,6 +37,10 @@ def test_a_config_reads_the_same_however_it_was_saved(tmp_path, encoding, old, n
     assert from_text(tmp_path, CLEAN.replace(old, new), encoding=encoding) == from_text(tmp_path, CLEAN)
 
 
+def test_a_config_may_keep_the_fence_that_it_was_copied_with(tmp_path):
+    assert from_text(tmp_path, f"```yaml\r\n{CLEAN}```\r\n") == from_text(tmp_path, CLEAN)
+
+
 def test_a_budget_on_the_command_line_replaces_the_configs():
     train = load_config("quickstart", ["train.steps=5"]).train
     assert (train.steps, train.minutes) == (5, None)
