@@ -47,6 +47,7 @@ def date(rng: Random) -> str:
         (
             f"{year}年{month}月{day}日",
             f"{year}年{month:02}月{day:02}日",
+            f"{year} 年 {month} 月 {day} 日",
             f"{year}年{month}月",
             f"{year}{mark}{month:02}{mark}{day:02}",
             f"{year}{mark}{month}{mark}{day}",
@@ -81,7 +82,15 @@ def code(rng: Random) -> str:
 
 def bullet(rng: Random) -> str:
     count = rng.choice((str(rng.randint(1, 9)), str(rng.randint(1, 30)), rng.choice("一二三四五六七八九十")))
-    marked = (f"{count}、", f"{count}.", f"（{count}）", f"({count})", f"{count}）", f"第{count}条")
+    marked = (
+        f"{count}、",
+        f"{count}.",
+        f"{count}. ",
+        f"（{count}）",
+        f"({count})",
+        f"{count}）",
+        f"第{count}条",
+    )
     return rng.choice((*marked, f"{rng.randint(1, 9)}.{rng.randint(1, 9)}", rng.choice("①②③④⑤□■●★◆*")))
 
 

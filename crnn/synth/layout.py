@@ -1,5 +1,6 @@
 """Setting a line's glyphs on a canvas, with what surrounds them on a page."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
@@ -40,6 +41,8 @@ class Typesetter:
         tracking = em * rng.uniform(-0.05, 0.08)
         if rng.random() < look.spaced and not text.isascii():
             tracking = em * (rng.uniform(0.1, 0.5) if len(text) > 8 else 0.1 + rng.random() ** 2 * 2)
+        elif text.isdigit() and rng.random() < look.spaced:  # As in a row of boxes.
+            tracking = em * rng.uniform(0.6, 2.4)
         script_gap = em * rng.choice((0, 0, 0.12, 0.25))
         squeeze_marks = rng.random() < 0.25
 
@@ -83,6 +86,8 @@ class Typesetter:
             _add_neighbour(ink, em, rng)
         if rng.random() < look.rules:
             _add_rules(ink, em, rng)
+        if " " in text and not text.isascii() and rng.random() < look.rules * 1.5:
+            _underline_blanks(ink, text, em, rng)
         return ink
 
     def _glyphs(self, text: str, rng: Random) -> list[Glyph | None]:
@@ -184,6 +189,16 @@ def _add_neighbour(ink: Ink, em: int, rng: Random) -> None:
         area[:rows] = copy[:rows]
 
 
+def _underline_blanks(ink: Ink, text: str, em: int, rng: Random) -> None:
+    """Rule the gaps and the figures in them, as on a form."""
+    y, thickness = ink.box[3] + round(em * rng.uniform(-0.08, 0.1)), rng.choice((1, 2, 2))
+    for blank in re.finditer("[ 0-9]* [ 0-9]*", text):
+        start, end = blank.span()
+        left = ink.centres[start - 1] + em / 2 if start else ink.box[0]
+        right = ink.centres[end] - em / 2 if end < len(text) else ink.box[2]
+        ink.canvas[y : y + thickness, int(left) : int(right)] = 255
+
+
 def _add_rules(ink: Ink, em: int, rng: Random) -> None:
     canvas, centres, (left, top, right, bottom) = ink
     thickness, shade = rng.choice((1, 1, 2, 2, 3)), rng.randint(140, 255)
@@ -200,7 +215,7 @@ def _add_rules(ink: Ink, em: int, rng: Random) -> None:
         y = bottom + em * rng.uniform(-0.08, 0.16)
         start = rng.choice((0, left, rng.uniform(left, right)))
         rule(start, y, rng.choice((width, right, rng.uniform(start, width))), y)
-    elif kind < 0.96 or len(centres) < 2 or min(np.diff(centres)) < 0.9 * em:
+    elif kind < 0.85 or len(centres) < 2 or min(np.diff(centres)) < 0.8 * em:
         x0, y0, x1, y1 = left - gap() - thickness, top - gap() - thickness, right + gap(), bottom + gap()
         sides = ((0, y0, width, y0), (0, y1, width, y1), (x0, 0, x0, len(canvas)), (x1, 0, x1, len(canvas)))
         for side in rng.sample(sides, rng.choice((1, 1, 2, 2, 4))):

@@ -46,7 +46,7 @@ class Look:
 LOOKS = {
     "clean": Look(tilted=0.5, tilt=0.04, inverted=0.2, blurred=0.4, noisy=0.5),
     "paper": Look(
-        darkness_bias=-1, bolder=0.2, slanted=0.04, reshaped=0.25, spaced=0.12, uneven=0.08,
+        darkness_bias=-1, bolder=0.2, slanted=0.06, reshaped=0.25, spaced=0.12, uneven=0.08,
         margin=(0.02, 0.3), loose=0.12, rules=0.3, neighbours=0.12, tilted=0.2,
         coloured=0.08, inverted=0.02, textured=0.1, uneven_light=0.12, photocopied=0.35,
         blurred=0.25, blur=(0.3, 1.0), shaken=0.02, shrunk=0.18, shrunk_to=(0.45, 0.9),

@@ -58,11 +58,14 @@ class Renderer:
             text += f"; no font has {len(self.undrawable)} characters: {''.join(self.undrawable[:20])!r}"
         return text
 
+    def text(self, rng: Random) -> str:
+        return "" if rng.random() < self._config.blank else self._text.draw(rng)
+
     def line(self, rng: Random, mode: str = "L") -> Line:
         config = self._config
         name = rng.choices(list(config.looks), list(config.looks.values()))[0]
         look = LOOKS[name]
-        text = "" if rng.random() < config.blank else self._text.draw(rng)
+        text = self.text(rng)
         if text:
             vertical = (
                 rng.random() < config.vertical and len(text) > 1 and is_han(text[0]) and is_han(text[-1])

@@ -11,12 +11,12 @@ from rstr.xeger import Xeger
 from crnn.errors import CrnnError
 from crnn.synth import fields
 from crnn.synth.config import SynthConfig
-from crnn.synth.words import chinese_words, english_words
+from crnn.synth.words import chinese_words, english_words, everyday_words
 from crnn.textfile import read_text
 
 log = logging.getLogger(__name__)
 
-_STOPS = (*"，，，，，，，、、、、。。。；：！？", *",,;:/", "……", "——", "·", "-", "+")
+_STOPS = (*"，，，，，，，、、、、。。。；：！？", *",,;:/", "……", "——", "·", "-", "+", "!", "!!", "...")
 _PAIRS = (
     "（）",
     "（）",
@@ -34,6 +34,7 @@ _PAIRS = (
     "<>",
     "〔〕",
 )
+_EVERYDAY_SHARE = 0.35
 _ADDRESS_PARTS = ("省", "市", "区", "县", "镇", "街道", "路", "大道", "村")
 
 
@@ -55,6 +56,7 @@ class TextSampler:
         for pattern in config.patterns:
             self._check_pattern(pattern)
         self._words, self._names, self._places = chinese_words(self._known)
+        self._everyday = everyday_words(self._known)
         self._english = english_words()
 
     def draw(self, rng: Random) -> str:
@@ -85,7 +87,8 @@ class TextSampler:
 
     def _word(self, rng: Random) -> str:
         if self._words and rng.random() >= self._config.rare:
-            return self._words.draw(rng)
+            is_everyday = self._everyday and rng.random() < _EVERYDAY_SHARE
+            return (rng.choice(self._everyday) if is_everyday else self._words).draw(rng)
         return rng.choice(self._marks) if rng.random() < 0.1 else "".join(rng.choices(self._han, k=2))
 
     def _phrase(self, rng: Random, length: int) -> str:
@@ -103,7 +106,8 @@ class TextSampler:
             chance = rng.random()
             if chance < 0.25:
                 extra = fields.value(rng) if chance < 0.18 else self._english_word(rng, rng.randrange(3))
-                clause = rng.choice((clause + extra, extra + clause))
+                gap = rng.choice(("", "", "", " "))
+                clause = rng.choice((clause + gap + extra + gap, extra + clause))
             if rng.random() < 0.16:
                 pair = rng.choice(_PAIRS)
                 clause = self._word(rng) + pair[0] + clause + pair[1]

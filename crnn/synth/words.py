@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from functools import cache
-from pydoc_data.topics import topics
+from pathlib import Path
+from pydoc_data.topics import topics as help_topics
 from random import Random
 
 import numpy as np
@@ -46,6 +47,14 @@ def chinese_words(chars: frozenset[str]) -> tuple[Words, Words, Words]:
 
 
 @cache
+def everyday_words(chars: frozenset[str]) -> tuple[Words, ...]:
+    """By topic, the words of forms, shops and signs, which a dictionary counted on prose makes rare."""
+    files = sorted((Path(__file__).parents[1] / "assets" / "words").glob("*.txt"))
+    topics = (filter(chars.issuperset, file.read_text(encoding="utf-8").split()) for file in files)
+    return tuple(filter(None, (Words(dict.fromkeys(words, 1)) for words in topics)))
+
+
+@cache
 def english_words() -> Words:
     """The vocabulary of Python's built-in help, the one English text that every install has."""
-    return Words(Counter(re.findall(r"\b[a-z]{1,14}\b", " ".join(topics.values()).lower())))
+    return Words(Counter(re.findall(r"\b[a-z]{1,14}\b", " ".join(help_topics.values()).lower())))

@@ -62,6 +62,12 @@ def test_lines_do_not_depend_on_the_workers():
     assert list(render_samples(made, 3, "a")) != list(render_samples(made, 3, "b"))
 
 
+def test_everyday_words_are_common_and_keep_to_the_alphabet():
+    text = "".join(texts(3000))
+    assert all(word in text for word in ("发票", "包邮"))
+    assert set("".join(texts(chars="发票包"))) == set("发票包")
+
+
 def test_text_is_varied_and_keeps_to_its_lengths():
     lines = texts(3000)
     assert {1, 40} <= set(map(len, lines)) and max(map(len, lines)) == 40
