@@ -1,5 +1,6 @@
 """Endless, repeatable sequences of training samples: stored ones and rendered ones."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 from random import Random
@@ -30,6 +31,9 @@ class Sample(NamedTuple):
 class Feed(Protocol):
     def sample(self, position: int, skips: list[Skip]) -> Sample: ...
 
+    def survey(self, lines: int) -> list[int]:
+        """The classes of so many typical labels, joined."""
+
 
 @dataclass
 class StoredFeed:
@@ -58,6 +62,13 @@ class StoredFeed:
         raise CrnnError(
             f"{_TRIES} lines in a row are unusable, such as {last.where}: {last.detail}; run crnn check"
         )
+
+    def survey(self, lines: int) -> list[int]:
+        text = ""
+        for row in np.random.default_rng(0).choice(self.rows, lines):
+            with suppress(CrnnError):  # Reported when its turn to be trained on comes.
+                text += self.source.label(int(row))
+        return self.model.alphabet.encode(text)
 
     def _row(self, position: int) -> int:
         epoch, place = divmod(position, len(self.rows))
@@ -102,6 +113,10 @@ class RenderedFeed:
             if _fits(self.model, classes, image.width):
                 return Sample(preprocess.normalise(image), classes, line.centres * image.width)
         raise CrnnError("no rendered line can be drawn and fits the network's frames; lower synth.max_length")
+
+    def survey(self, lines: int) -> list[int]:
+        rng = Random(self.stream)
+        return self.model.alphabet.encode("".join(self.renderer.text(rng) for _ in range(lines)))
 
 
 def _fits(model: Description, classes: list[int], width: int) -> bool:

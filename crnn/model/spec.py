@@ -43,6 +43,7 @@ class NetworkSpec:
 CLASSIC_CHANNELS = (64, 128, 256, 256, 512, 512, 512)
 _SIZES = {
     "tiny": NetworkSpec("modern", 32, (16, 32, 64, 96), 96, (0, 1, 0), layers=1, features=128, stride=8),
+    "lite": NetworkSpec("modern", 32, (16, 48, 96, 128), 128, (0, 1, 1), layers=1, features=128),
     "small": NetworkSpec("modern", 32, (32, 64, 128, 192), 128, (2, 2, 1), layers=2, features=128),
     "base": NetworkSpec("modern", 32, (48, 96, 192, 320), 256, (2, 3, 2), layers=2, features=256),
     "large": NetworkSpec("modern", 32, (64, 128, 256, 512), 320, (2, 5, 3), layers=3, features=384),
@@ -51,7 +52,7 @@ _SIZES = {
 
 class ModelConfig(Section):
     name: Literal["modern", "classic"] = "modern"
-    size: Literal["tiny", "small", "base", "large"] = "small"
+    size: Literal["tiny", "lite", "small", "base", "large"] = "small"
     height: int = 32
     hidden: int | None = Field(default=None, ge=8, le=4096)
     width: int | None = Field(default=None, ge=8, le=16384)

@@ -22,6 +22,7 @@ class TrainConfig(Section):
     weight_decay: NonNegativeFloat = 0.05
     clip: PositiveFloat = 5.0
     guided: Literal["auto"] | Share = "auto"
+    sampled: Share = 0.0
     average: float = Field(default=0.0, ge=0, lt=1)
     val_every: PositiveInt | None = None
     val_lines: PositiveInt | None = None

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import torch
+import torch.distributed as dist
 from torch import Tensor
 
 _MOMENTUM = 0.95
@@ -19,7 +20,10 @@ class Muon(torch.optim.Optimizer):
 
     found_inf: Tensor | None = None
 
-    def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+    def __init__(
+        self, parameters: Iterable[Tensor], lr: float, weight_decay: float, shares_work: bool = False
+    ) -> None:
+        self._shares_work = shares_work
         by_shape = defaultdict(list)
         for parameter in parameters:
             by_shape[parameter.shape].append(parameter)
@@ -30,17 +34,42 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         taken: Any = 1.0 if self.found_inf is None else 1 - self.found_inf
-        for group in self.param_groups:
-            parameters = group["params"]
-            gradients = torch.stack([parameter.grad for parameter in parameters]).nan_to_num_(0, 0, 0)
-            state = self.state[parameters[0]]
-            if not state:
-                state["momentum"] = torch.zeros_like(gradients)
-            momentum = state["momentum"].lerp_(gradients, (1 - _MOMENTUM) * taken)
-            matrices = gradients.lerp_(momentum, _MOMENTUM).flatten(2)
-            update = _orthogonal(matrices).view_as(momentum).float() * (0.2 * max(matrices.shape[1:]) ** 0.5)
-            update.add_(torch.stack(parameters), alpha=group["weight_decay"]).mul_(group["lr"] * taken)
-            torch._foreach_sub_(parameters, update.unbind())
+        directions = [self._direction(group["params"], taken) for group in self.param_groups]
+        updates = _orthogonal_in_shares(directions) if self._shares_work else map(_orthogonal, directions)
+        for group, matrices in zip(self.param_groups, updates, strict=True):
+            weights = torch.stack(group["params"])
+            update = matrices.view_as(weights).float() * (0.2 * max(matrices.shape[1:]) ** 0.5)
+            update.add_(weights, alpha=group["weight_decay"]).mul_(group["lr"] * taken)
+            torch._foreach_sub_(group["params"], update.unbind())
+
+    def _direction(self, parameters: list[Any], taken: Any) -> Tensor:
+        """Nesterov momentum, as a stack of matrices."""
+        gradients = torch.stack([parameter.grad for parameter in parameters]).nan_to_num_(0, 0, 0)
+        state = self.state[parameters[0]]
+        if not state:
+            state["momentum"] = torch.zeros_like(gradients)
+        momentum = state["momentum"].lerp_(gradients, (1 - _MOMENTUM) * taken)
+        return gradients.lerp_(momentum, _MOMENTUM).flatten(2)
+
+
+def _orthogonal_in_shares(stacks: list[Tensor]) -> list[Tensor]:
+    """Every rank has the same matrices, so each does a part of the work and a sum joins them."""
+    joined = stacks[0].new_zeros(sum(stack.numel() for stack in stacks))
+    places = joined.split([stack.numel() for stack in stacks])
+    results = [place.view_as(stack) for place, stack in zip(places, stacks, strict=True)]
+    loads = [0] * dist.get_world_size()
+    for stack, result in sorted(zip(stacks, results, strict=True), key=lambda pair: -_cost(pair[0])):
+        owner = loads.index(min(loads))
+        loads[owner] += _cost(stack)
+        if owner == dist.get_rank():
+            result.copy_(_orthogonal(stack))
+    dist.all_reduce(joined)
+    return results
+
+
+def _cost(stack: Tensor) -> int:
+    short, long = sorted(stack.shape[1:])
+    return len(stack) * short * short * (2 * long + short)
 
 
 def _orthogonal(matrices: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ from torch.nn.functional import cross_entropy, linear, pad
 from crnn.ctc import ctc_loss, linear_ctc_loss
 from crnn.data.batches import Batch
 from crnn.model.network import Network
+from crnn.training.sampled import ClassSampler
 
 
 class Objective(nn.Module):
@@ -17,28 +18,36 @@ class Objective(nn.Module):
             network.backbone.compile(dynamic=True)
         self.last_features: Tensor | None = None
 
-    def forward(self, batch: Batch, guided: bool) -> Tensor:
+    def forward(self, batch: Batch, guided: bool, sampler: ClassSampler | None = None) -> Tensor:
         """CTC a character, or if `guided`, cross-entropy on the frames whose classes the guide gives."""
-        head = self.network.head
+        weight: Tensor = self.network.head.weight
+        bias: Tensor = self.network.head.bias
 
         def moved(tensor: Tensor) -> Tensor:
-            return tensor.to(head.weight.device, non_blocking=True)
+            return tensor.to(weight.device, non_blocking=True)
+
+        labels = batch.guide_classes if guided else batch.labels
+        if sampler:
+            scored = sampler.draw(batch.labels, batch.widths)
+            classes, labels = moved(scored.classes), scored.places[labels]
+            weight = weight.index_select(0, classes)
+            bias = bias.index_select(0, classes) + moved(scored.offsets)
 
         images = moved(batch.images).to(torch.float32, memory_format=torch.channels_last)
         features = self.network.features(images, batch.widths)
         self.last_features = features.detach()
         if guided:
             chosen = features.flatten(0, 1).index_select(0, moved(batch.guide_frames))
-            return cross_entropy(head(chosen), moved(batch.guide_classes))
-        targets = batch.labels, self.network.spec.frames(batch.widths), batch.label_lengths
+            return cross_entropy(linear(chosen, weight, bias), moved(labels))
+        targets = labels, self.network.spec.frames(batch.widths), batch.label_lengths
         if self._backend == "cpu":
-            return linear_ctc_loss(features.transpose(0, 1), head.weight, head.bias, *targets, backend="cpu")
-        return ctc_loss(self._logits(features).transpose(0, 1), *targets, backend=self._backend)
+            return linear_ctc_loss(features.transpose(0, 1), weight, bias, *targets, backend="cpu")
+        return ctc_loss(_logits(features, weight, bias).transpose(0, 1), *targets, backend=self._backend)
 
-    def _logits(self, features: Tensor) -> Tensor:
-        head = self.network.head
-        if not features.is_cuda:
-            return head(features)
-        # Tensor cores want a multiple of 8 classes; the extra ones are never likely.
-        extra = -head.out_features % 8
-        return linear(features, pad(head.weight, (0, 0, 0, extra)), pad(head.bias, (0, extra), value=-1e4))
+
+def _logits(features: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    if not features.is_cuda:
+        return linear(features, weight, bias)
+    # Tensor cores want a multiple of 8 classes; the extra ones are never likely.
+    extra = -len(weight) % 8
+    return linear(features, pad(weight, (0, 0, 0, extra)), pad(bias, (0, extra), value=-1e4))

@@ -3,6 +3,7 @@
 import logging
 import time
 from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 
 from crnn.checkpoint.store import load_checkpoint, save_checkpoint
@@ -15,6 +16,7 @@ from crnn.training.folder import store_config
 from crnn.training.journal import Journal
 from crnn.training.origin import starting_model
 from crnn.training.ranks import Ranks
+from crnn.training.sampled import ClassSampler
 from crnn.training.schedule import Position, Schedule
 from crnn.training.stepper import Stepper
 from crnn.training.validation import glance, validate
@@ -75,6 +77,10 @@ class Run:
         cores = usable_cores() // self.ranks.local_count
         # On a CPU, workers compete with the network for cores.
         return cores // 6 if self.ranks.device.type == "cpu" else min(cores - 1, 15)
+
+    @cached_property
+    def class_sampler(self) -> ClassSampler:
+        return ClassSampler(self.datasets.feeds, self.datasets.weights, self.model.alphabet.num_classes)
 
     @property
     def has_stalled(self) -> bool:

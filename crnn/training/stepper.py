@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import warnings
 from typing import Any
 
 import torch
@@ -16,6 +17,7 @@ from crnn.model.network import Network
 from crnn.training.muon import Muon
 from crnn.training.objective import Objective
 from crnn.training.ranks import Ranks
+from crnn.training.sampled import ClassSampler
 
 
 class Stepper:
@@ -34,9 +36,11 @@ class Stepper:
         self.objective = Objective(network, self.backend, config.train.compile)
         self._module: nn.Module = self.objective
         if ranks.count > 1:
-            self._module = DistributedDataParallel(self.objective, broadcast_buffers=False)
+            with warnings.catch_warnings():  # Older torch lacks the argument's new name.
+                warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated")
+                self._module = DistributedDataParallel(self.objective, broadcast_buffers=False)
         self._parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
-        self._optimizers = _optimizers(network, self._parameters, config)
+        self._optimizers = _optimizers(network, self._parameters, config, ranks)
         self._scaler = torch.amp.GradScaler(device.type, 1024, enabled=self.dtype == torch.float16)
         # The loss summed over good steps, their count, the skipped steps, and the skipped ones in a row.
         self._tally = torch.zeros(4, device=device)
@@ -64,11 +68,13 @@ class Stepper:
         """The network to validate and to save: the averaged one, if any."""
         return self._averaged or self.network
 
-    def step(self, parts: list[Batch], step: int, lr: float, guided: bool) -> None:
+    def step(
+        self, parts: list[Batch], step: int, lr: float, guided: bool, sampler: ClassSampler | None = None
+    ) -> None:
         device = self._ranks.device
         statistics = [buffer for buffer in self.network.buffers() if buffer.is_floating_point()]
         before = torch.cat(statistics)
-        loss = self.accumulate(parts, guided)
+        loss = self.accumulate(parts, guided, sampler)
         for optimizer in self._optimizers:
             self._scaler.unscale_(optimizer)
         finite = nn.utils.clip_grad_norm_(self._parameters, self._config.train.clip).isfinite()
@@ -89,7 +95,7 @@ class Stepper:
         if self._averaged:
             self._average(self._averaged, step)
 
-    def accumulate(self, parts: list[Batch], guided: bool) -> Tensor:
+    def accumulate(self, parts: list[Batch], guided: bool, sampler: ClassSampler | None = None) -> Tensor:
         """Leave the global batch's gradient in the parameters, and return this rank's loss."""
         total = torch.zeros((), device=self._ranks.device)
         lines = sum(len(part.widths) for part in parts)
@@ -99,7 +105,7 @@ class Stepper:
             waits = isinstance(self._module, DistributedDataParallel) and part is not parts[-1]
             with self._module.no_sync() if waits else contextlib.nullcontext():  # type: ignore[operator]
                 with torch.autocast(total.device.type, self.dtype, enabled=self.dtype != torch.float32):
-                    loss = self._module(part, guided) * (len(part.widths) / lines)
+                    loss = self._module(part, guided, sampler) * (len(part.widths) / lines)
                 self._scaler.scale(loss * rank_weight).backward()
             total += loss.detach()
         return total
@@ -154,7 +160,7 @@ def _compute_dtype(precision: str, device: torch.device) -> torch.dtype:
 
 
 def _optimizers(
-    network: Network, parameters: list[nn.Parameter], config: Config
+    network: Network, parameters: list[nn.Parameter], config: Config, ranks: Ranks
 ) -> list[torch.optim.Optimizer]:
     train = config.train
 
@@ -169,4 +175,6 @@ def _optimizers(
     ]
     adamw = torch.optim.AdamW(groups, train.lr, (0.9, 0.99), weight_decay=train.weight_decay, fused=True)
     matrices = list(filter(for_muon, parameters))
-    return [adamw, Muon(matrices, train.lr, train.weight_decay)] if matrices else [adamw]
+    # On GPUs, sending the updates would cost more than making them.
+    shares_work = ranks.count > 1 and ranks.device.type == "cpu"
+    return [adamw, Muon(matrices, train.lr, train.weight_decay, shares_work)] if matrices else [adamw]

@@ -18,7 +18,7 @@ from crnn.recognizer import Recognizer
 from crnn.training.ranks import Ranks
 
 _SAMPLES = 3
-_GLANCED_LINES = 32
+_GLANCED_FRAMES = 600  # More would cost a CPU as much as a step.
 
 
 class Validation(NamedTuple):
@@ -49,7 +49,8 @@ def validate(
 @torch.no_grad()
 def glance(model: Description, network: Network, batch: Batch, features: torch.Tensor) -> tuple[Score, float]:
     """The score and the share of blank frames on some lines of the batch just trained on."""
-    scores = network.head(features[:_GLANCED_LINES].float()).log_softmax(2).nan_to_num(0).cpu().numpy()
+    lines = max(2, _GLANCED_FRAMES // features.shape[1])
+    scores = network.head(features[:lines].float()).log_softmax(2).nan_to_num(0).cpu().numpy()
     labels = batch.labels.split(batch.label_lengths.tolist())
     score, blank_frames, frames = Score(), 0, 0
     for line, count, label in zip(scores, model.spec.frames(batch.widths).tolist(), labels, strict=False):

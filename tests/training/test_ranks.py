@@ -29,6 +29,18 @@ def test_two_ranks_give_one_process_gradients_and_count_each_line_once(
     assert [row["val"]["val"]["lines"] for row in metrics(tmp_path / "two", "val")] == [61]
 
 
+def test_ranks_that_share_muons_work_take_one_process_step(spawn, cli, small_run, tmp_path, stored):
+    words = [*small_run, "train.steps=1", "train.guided=0", "finetune.freeze_norm=true", "data.pool=1"]
+    words += ["train.val_lines=2"]
+    cli("train", *words, "train.lr=1e-9", f"output={tmp_path / 'start'}")
+    cli("train", *words, f"output={tmp_path / 'one'}")
+    _, err = spawn("train.py", *words, "train.devices=2", f"output={tmp_path / 'two'}").communicate()
+    assert "2 processes" in err and "Warning" not in err
+    start, one, two = (stored(tmp_path / name)["weights"] for name in ("start", "one", "two"))
+    for name in (name for name in one if one[name].ndim > 1):
+        assert (one[name] - two[name]).norm() < 0.05 * (one[name] - start[name]).norm(), name
+
+
 def test_a_signal_to_any_rank_stops_all_and_the_run_goes_on_with_any_count(
     spawn, cli, small_run, tmp_path, stored, wait_for_step
 ):

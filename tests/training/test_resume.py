@@ -21,13 +21,14 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1"}
 
 @pytest.fixture(scope="module")
 def recipe(small_run, lines):
-    """Stored and rendered lines, augmentation, the guided start and averaging: all that has a state."""
+    """Stored and rendered lines, augmentation, the guided start, sampling and averaging: all with a state."""
     data = [f"data.train=[{lines / 'train'}, synth]", "synth.fonts=bundled", "synth.max_length=8"]
     return [
         *small_run,
         *data,
         "train.steps=60",
         "train.average=0.9",
+        "train.sampled=0.5",
         "train.val_every=10",
         "train.val_lines=8",
     ]
