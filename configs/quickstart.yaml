@@ -7,6 +7,7 @@ synth:
   min_length: 5
   max_length: 16
   rare: 0.2
+  everyday: 0
   blank: 0
   vertical: 0
   traditional: 0

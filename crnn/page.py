@@ -8,6 +8,7 @@ from PIL import Image
 
 # Of a column's first and last character, in widths: most are square, but not 二 or 一.
 _HALF_HEIGHTS = (0.5, 0.35, 0.06)
+_Grid = tuple[float, float, int]  # The first character's centre, the pitch, and the number of gaps.
 
 
 def is_blank(image: Image.Image) -> bool:
@@ -32,7 +33,7 @@ def unstacked(column: Image.Image) -> tuple[Image.Image, float, float] | None:
     grids = list(_grids(rows[0], rows[-1] + 1, side))
     if not grids:
         return None
-    first, pitch, gaps = min(grids, key=lambda grid: _misfit(*grid, profile, rows, side))
+    first, pitch, gaps = min(grids, key=lambda grid: _misfit(grid, profile, rows, side))
     reach, margin = pitch * gaps, side // 16 + 1
     height = min(round(pitch) + 2, side + 4 * margin)
     tops = np.rint(first + np.arange(gaps + 1) * pitch - height / 2).astype(int)
@@ -41,8 +42,8 @@ def unstacked(column: Image.Image) -> tuple[Image.Image, float, float] | None:
     return Image.fromarray(np.hstack(cells)), first - pitch / 2, first + reach + pitch / 2
 
 
-def _grids(top: int, bottom: int, side: int) -> Iterator[tuple[float, float, int]]:
-    """Ways to place a column's characters: the first one's centre, the pitch, and the number of gaps."""
+def _grids(top: int, bottom: int, side: int) -> Iterator[_Grid]:
+    """Ways to place a column's characters between two rows."""
     for above, below in product(_HALF_HEIGHTS, repeat=2):
         first = top + above * side
         reach = bottom - below * side - first
@@ -50,8 +51,9 @@ def _grids(top: int, bottom: int, side: int) -> Iterator[tuple[float, float, int
             yield first, reach / gaps, gaps
 
 
-def _misfit(first: float, pitch: float, gaps: int, profile: np.ndarray, rows: np.ndarray, side: int) -> float:
+def _misfit(grid: _Grid, profile: np.ndarray, rows: np.ndarray, side: int) -> float:
     """A good grid cuts through no ink, and has each character in the middle of its cell."""
+    first, pitch, gaps = grid
     cuts = first + (np.arange(-1, gaps + 1) + 0.5) * pitch
     near = np.rint(cuts[1:-1, None] + np.linspace(-0.06, 0.06, 5) * side).astype(int)
     cut_ink = profile.take(near, mode="clip").min(1).mean()

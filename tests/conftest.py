@@ -10,6 +10,11 @@ from typing import NamedTuple
 import pytest
 
 from crnn.cli import main
+from crnn.cores import usable_cores
+
+if workers := os.environ.get("PYTEST_XDIST_WORKER_COUNT"):  # Before torch is imported.
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, usable_cores() // int(workers))))
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 ROOT = Path(__file__).parent.parent
 CHARS = "0123456789中文识别"

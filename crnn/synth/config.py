@@ -15,6 +15,7 @@ class SynthConfig(Section):
     min_length: int = Field(default=1, ge=1)
     max_length: int = Field(default=40, ge=1, le=500)
     rare: Share = 0.08
+    everyday: Share = 0.35
     corpus: Annotated[list[FilePath], OneOrMany] = []
     patterns: Annotated[list[str], OneOrMany] = []
     own_share: Share = 1.0

@@ -34,7 +34,6 @@ _PAIRS = (
     "<>",
     "〔〕",
 )
-_EVERYDAY_SHARE = 0.35
 _ADDRESS_PARTS = ("省", "市", "区", "县", "镇", "街道", "路", "大道", "村")
 
 
@@ -87,7 +86,7 @@ class TextSampler:
 
     def _word(self, rng: Random) -> str:
         if self._words and rng.random() >= self._config.rare:
-            is_everyday = self._everyday and rng.random() < _EVERYDAY_SHARE
+            is_everyday = self._everyday and rng.random() < self._config.everyday
             return (rng.choice(self._everyday) if is_everyday else self._words).draw(rng)
         return rng.choice(self._marks) if rng.random() < 0.1 else "".join(rng.choices(self._han, k=2))
 

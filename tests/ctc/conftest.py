@@ -134,3 +134,12 @@ def random_batch():
 @pytest.fixture(scope="session")
 def relative_error():
     return lambda actual, expected: float((actual.double() - expected).norm() / expected.double().norm())
+
+
+@pytest.fixture(autouse=True)
+def _several_threads():
+    """A parallel test run has one thread a worker, which would leave the kernel's threading untried."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(max(2, before))
+    yield
+    torch.set_num_threads(before)

@@ -65,6 +65,7 @@ def test_lines_do_not_depend_on_the_workers():
 def test_everyday_words_are_common_and_keep_to_the_alphabet():
     text = "".join(texts(3000))
     assert all(word in text for word in ("发票", "包邮"))
+    assert "包邮" not in "".join(texts(3000, everyday=0))
     assert set("".join(texts(chars="发票包"))) == set("发票包")
 
 
