@@ -37,10 +37,6 @@ class Config(Section):
         """The alphabet of a run on these labels. `trained` is that of the checkpoint to fine-tune."""
         chars = sorted(label_chars)
         if self.alphabet == "labels":
-            if not chars:
-                raise CrnnError(
-                    "alphabet=labels needs stored lines with text in data.train; or name an alphabet"
-                )
             return Alphabet(chars)
         if self.alphabet == "auto":
             alphabet = trained or load_alphabet("default")

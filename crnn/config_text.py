@@ -85,6 +85,9 @@ def set_key(settings: dict[str, Any], key: str, value: Any) -> None:
             slot = int(part) if isinstance(holder, list) else part
             if isinstance(holder, dict) and holder.get(slot) is None:
                 holder[slot] = {}
+            if isinstance(holder, list) and key.startswith("data.") and isinstance(holder[int(slot)], str):
+                source = holder[int(slot)]
+                holder[int(slot)] = {"synth": {}} if source == "synth" else {"path": source}
             holder = holder[slot]
         holder[int(last) if isinstance(holder, list) else last] = value
     except (ValueError, IndexError, TypeError) as error:

@@ -24,21 +24,25 @@ def is_blank(image: Image.Image) -> bool:
 def unstacked(column: Image.Image) -> tuple[Image.Image, float, float] | None:
     """A column's square characters side by side, and the rows that the line's two ends stand for."""
     pixels = np.asarray(column, np.float32)
-    ink = np.abs(pixels - np.median(pixels[:, [0, -1]]))
+    ground = np.median(pixels[:, [0, -1]])
+    ink = np.abs(pixels - ground)
     inked = ink > ink.max() / 3
     rows, columns = np.flatnonzero(inked.any(1)), np.flatnonzero(inked.any(0))
     if not len(rows) or (side := columns[-1] + 1 - columns[0]) < 8:
         return None
     profile = ink.mean(1) / ink.mean(1).max()
-    grids = list(_grids(rows[0], rows[-1] + 1, side))
-    if not grids:
+    misfits = {grid: _misfit(grid, profile, rows, side) for grid in _grids(rows[0], rows[-1] + 1, side)}
+    if not misfits:
         return None
-    first, pitch, gaps = min(grids, key=lambda grid: _misfit(grid, profile, rows, side))
+    first, pitch, gaps = best = min(misfits, key=misfits.__getitem__)
+    if rows[-1] - rows[0] < 1.85 * side and misfits[best] > 0.12:  # One tall character, such as 8 or 目.
+        return None
     reach, margin = pitch * gaps, side // 16 + 1
     height = min(round(pitch) + 2, side + 4 * margin)
     tops = np.rint(first + np.arange(gaps + 1) * pitch - height / 2).astype(int)
     band = np.asarray(column)[:, max(0, columns[0] - margin) : columns[-1] + 1 + margin]
-    cells = [band.take(np.arange(top, top + height), 0, mode="clip") for top in tops]
+    band = np.pad(band, ((1, 1), (0, 0)), constant_values=ground)
+    cells = [band.take(np.arange(top, top + height) + 1, 0, mode="clip") for top in tops]
     return Image.fromarray(np.hstack(cells)), first - pitch / 2, first + reach + pitch / 2
 
 

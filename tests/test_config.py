@@ -41,6 +41,12 @@ def test_a_config_may_keep_the_fence_that_it_was_copied_with(tmp_path):
     assert from_text(tmp_path, f"```yaml\r\n{CLEAN}```\r\n") == from_text(tmp_path, CLEAN)
 
 
+def test_a_key_can_be_set_on_a_source_given_as_a_word():
+    words = ["data.train=[a.lmdb, synth]", "data.train.0.weight=2", "data.train.1.weight=3"]
+    stored, rendered = load_config(None, words).data.train
+    assert (stored.title, stored.weight, rendered.synth, rendered.weight) == ("a", 2, {}, 3)
+
+
 def test_a_budget_on_the_command_line_replaces_the_configs():
     train = load_config("quickstart", ["train.steps=5"]).train
     assert (train.steps, train.minutes) == (5, None)

@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from crnn import CrnnError, Recognizer
 from crnn.alphabet_files import load_alphabet
+from crnn.page import unstacked
 from crnn.synth.config import SynthConfig
 from crnn.synth.fonts import package_folder
 from crnn.synth.renderer import Renderer
@@ -86,6 +87,10 @@ def test_a_column_is_read_from_the_top_and_a_narrow_digit_is_not_a_column(recogn
 @pytest.mark.parametrize("text", ["一路平安", "二手市场", "安全第一", "一心一意", "独一无二"])
 def test_a_column_may_start_or_end_with_a_flat_character(recognizer, text):
     assert recognizer.read([typed("\n".join(text))])[0].text == text
+
+
+def test_one_tall_character_is_not_cut_in_two():
+    assert [char for char in "80B日目吕昌" if unstacked(typed(char))] == []
 
 
 def test_several_lines_get_a_warning_and_single_ones_do_not(cli, recognizer, tmp_path):

@@ -25,6 +25,13 @@ def test_its_checkpoint_reads_its_database_and_its_run_goes_on(cli):
 
 
 @pytest.mark.usefixtures("release")
+def test_its_run_goes_on_under_a_bundled_config_that_now_differs(cli):
+    result = cli("train", "--config", "quickstart", "--resume", "output=run", "train.steps=151")
+    assert result.status == 0 and "resuming at step 150" in result.err
+    assert load_config("run/config.yaml").model.hidden == 8
+
+
+@pytest.mark.usefixtures("release")
 def test_its_configs_load():
     configs = {file.stem: load_config(file) for file in Path("configs").iterdir()}
     assert configs["finetune"].finetune.checkpoint == "pretrained" and len(configs) >= 5

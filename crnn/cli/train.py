@@ -78,6 +78,7 @@ def _train(config: "Config", args: argparse.Namespace) -> int:
 
 def _config(args: argparse.Namespace) -> "Config":
     from crnn.config import load_config
+    from crnn.training.config import BUDGETS
     from crnn.training.folder import stored_config
 
     overrides = [f"finetune.{name}={value}" for name, value in foreign_options(args).items()] + args.overrides
@@ -89,6 +90,14 @@ def _config(args: argparse.Namespace) -> "Config":
         outputs = [word for word in overrides if word.startswith("output=")]
         folder = load_config(None, outputs).output
         name, overrides = stored_config(Path(folder)), [*overrides, f"output={folder}"]
+    elif args.resume and not Path(name).expanduser().is_file():
+        # A bundled config may have changed since the run began, so it gives only the folder and the budget.
+        bundled = load_config(name, overrides)
+        budget = [f"train.{key}={amount}" for key in BUDGETS if (amount := getattr(bundled.train, key))]
+        name, overrides = (
+            stored_config(Path(bundled.output)),
+            [*overrides, *budget, f"output={bundled.output}"],
+        )
     config = load_config(name, overrides)
     if foreign_options(args) and not (config.finetune.checkpoint or args.resume):
         raise CrnnError(

@@ -115,8 +115,11 @@ class RenderedFeed:
         raise CrnnError("no rendered line can be drawn and fits the network's frames; lower synth.max_length")
 
     def survey(self, lines: int) -> list[int]:
-        rng = Random(self.stream)
-        return self.model.alphabet.encode("".join(self.renderer.text(rng) for _ in range(lines)))
+        rng, text = Random(self.stream), ""
+        for _ in range(lines):
+            with suppress(ValueError, IndexError):  # As in `sample`.
+                text += self.renderer.text(rng)
+        return self.model.alphabet.encode(text)
 
 
 def _fits(model: Description, classes: list[int], width: int) -> bool:

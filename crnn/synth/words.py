@@ -12,6 +12,7 @@ import numpy as np
 from crnn.synth.fonts import package_folder
 
 _FLATTENING = 0.7
+_FEWEST_OF_A_TOPIC = 200  # Fewer, in a small alphabet, would crowd out all other text.
 
 
 class Words:
@@ -50,8 +51,8 @@ def chinese_words(chars: frozenset[str]) -> tuple[Words, Words, Words]:
 def everyday_words(chars: frozenset[str]) -> tuple[Words, ...]:
     """By topic, the words of forms, shops and signs, which a dictionary counted on prose makes rare."""
     files = sorted((Path(__file__).parents[1] / "assets" / "words").glob("*.txt"))
-    topics = (filter(chars.issuperset, file.read_text(encoding="utf-8").split()) for file in files)
-    return tuple(filter(None, (Words(dict.fromkeys(words, 1)) for words in topics)))
+    topics = ([*filter(chars.issuperset, file.read_text(encoding="utf-8").split())] for file in files)
+    return tuple(Words(dict.fromkeys(words, 1)) for words in topics if len(words) >= _FEWEST_OF_A_TOPIC)
 
 
 @cache

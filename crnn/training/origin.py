@@ -1,7 +1,7 @@
 """The model that a run starts from: a new one, or a checkpoint to fine-tune."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Collection
 
 import torch
 
@@ -9,14 +9,17 @@ from crnn.checkpoint.carry_over import describe_change, with_alphabet
 from crnn.checkpoint.description import Description
 from crnn.checkpoint.store import Checkpoint, load_checkpoint
 from crnn.config import Config
+from crnn.errors import CrnnError
 from crnn.model.build import build_network
 
 log = logging.getLogger(__name__)
 
 
-def starting_model(config: Config, label_chars: Iterable[str]) -> tuple[Checkpoint, list[str]]:
+def starting_model(config: Config, label_chars: Collection[str]) -> tuple[Checkpoint, list[str]]:
     """The model, and the characters that fine-tuning added to it."""
     torch.manual_seed(config.seed)
+    if config.alphabet == "labels" and not label_chars:
+        raise CrnnError("alphabet=labels needs stored lines with text in data.train; or name an alphabet")
     finetune = config.finetune
     if finetune.checkpoint is None:
         description = Description(

@@ -42,4 +42,6 @@ class ClassSampler:
         chances[labels.numpy()] = 1
         drawn = rng.random(len(chances)) < chances
         offsets = -np.log(chances[drawn]).astype(np.float32)
-        return ScoredClasses(*map(torch.from_numpy, (np.flatnonzero(drawn), offsets, drawn.cumsum() - 1)))
+        return ScoredClasses(
+            *map(torch.from_numpy, (np.flatnonzero(drawn), offsets, drawn.cumsum(dtype=np.int64) - 1))
+        )

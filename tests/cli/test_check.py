@@ -55,6 +55,11 @@ def test_a_character_only_in_validation_is_told_but_is_no_fault(check):
     assert "never read: 1\n  '東' (U+6771): 1" in out
 
 
+def test_missing_images_are_named_even_when_no_label_is_left_for_the_alphabet(check):
+    status, out = check("absent.png\tx\n", "alphabet=labels")
+    assert status == 1 and "missing image" in out
+
+
 def test_all_lists_what_is_otherwise_counted(check):
     rows = "absent.png\tx\n" * 12
     assert "and 2 more" in check(rows)[1]

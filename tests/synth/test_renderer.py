@@ -62,11 +62,11 @@ def test_lines_do_not_depend_on_the_workers():
     assert list(render_samples(made, 3, "a")) != list(render_samples(made, 3, "b"))
 
 
-def test_everyday_words_are_common_and_keep_to_the_alphabet():
+def test_everyday_words_are_common_but_do_not_swamp_a_small_alphabet():
     text = "".join(texts(3000))
     assert all(word in text for word in ("发票", "包邮"))
     assert "包邮" not in "".join(texts(3000, everyday=0))
-    assert set("".join(texts(chars="发票包"))) == set("发票包")
+    assert texts(chars="发票包") == texts(chars="发票包", everyday=0)
 
 
 def test_text_is_varied_and_keeps_to_its_lengths():
