@@ -12,6 +12,7 @@ from crnn.alphabet_files import load_alphabet
 from crnn.config_text import parse_override, read_settings, set_key
 from crnn.data.config import DataConfig, SourceConfig
 from crnn.errors import CrnnError
+from crnn.files import with_home
 from crnn.model.spec import ModelConfig
 from crnn.section import FilePath, NameOrPath, Section
 from crnn.synth.config import SynthConfig
@@ -82,7 +83,7 @@ def flattened(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str,
 
 
 def _find(name: str) -> Path:
-    path = Path(name).expanduser()
+    path = with_home(name)
     bundled = {file.stem: file for file in sorted(BUNDLED_CONFIGS.glob("*.yaml"))}
     if path.is_file():
         return path

@@ -1,4 +1,4 @@
-"""Writing files so that a crash or a full disk leaves the old version whole."""
+"""Paths as users type them, and writing so that a crash or a full disk leaves the old file whole."""
 
 import os
 from collections.abc import Iterator
@@ -6,6 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from crnn.errors import CrnnError
+
+
+def with_home(path: str | Path) -> Path:
+    """`~` expanded. Where it names no home, as in `~old.pt`, pathlib would raise."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 @contextmanager

@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from crnn.files import with_home
+
 _KEYWORDS = {"auto", "labels", "default", "common", "ascii", "digits", "bundled", "system", "pretrained"}
 
 
@@ -17,7 +19,7 @@ class Section(BaseModel):
 
 def _absolute(path: str) -> str:
     # So that a run resumes from any folder.
-    return str(Path(path).expanduser().absolute())
+    return str(with_home(path).absolute())
 
 
 def _keyword_or_absolute(name: str) -> str:

@@ -121,3 +121,12 @@ def test_any_override_is_taken_or_explained(key, value):
 def test_the_manual_lists_every_key():
     manual = (BUNDLED_CONFIGS.parent / "docs" / "configs.md").read_text(encoding="utf-8")
     assert [key for key in KEYS if f"`{key}`" not in manual and not key.startswith("synth.looks.")] == []
+
+
+def test_a_name_may_start_with_a_tilde_that_is_no_home(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "~old.yaml").write_text("output: ~run\nsynth: {fonts: ~fonts}", encoding="utf-8")
+    config = load_config("~old.yaml")
+    assert (config.output, config.synth.fonts) == (str(tmp_path / "~run"), [str(tmp_path / "~fonts")])
+    assert "~old.pt does not exist" in cli("demo", "line.png", "--checkpoint", "~old.pt").err
+    assert "holds no run" in cli("train", "--config", "~old.yaml", "--resume").err

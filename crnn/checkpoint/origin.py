@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 from crnn.errors import CrnnError
+from crnn.files import with_home
 from crnn.preprocess import Preprocess
 
 PRETRAINED = "pretrained"
@@ -38,7 +39,7 @@ class ForeignOptions:
 
 def locate(checkpoint: str | Path) -> Path:
     """The file for `pretrained`, for a run's folder, or for a path."""
-    path = BUNDLED_FILE if checkpoint == PRETRAINED else Path(checkpoint).expanduser()
+    path = BUNDLED_FILE if checkpoint == PRETRAINED else with_home(checkpoint)
     if path.is_dir():
         for name in ("best.pt", "last.pt"):
             if (path / name).is_file():

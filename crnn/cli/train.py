@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from crnn.cli.options import add_config_options, add_foreign_options, foreign_options
 from crnn.errors import CrnnError
+from crnn.files import with_home
 
 if TYPE_CHECKING:
     from crnn.config import Config
@@ -90,7 +91,7 @@ def _config(args: argparse.Namespace) -> "Config":
         outputs = [word for word in overrides if word.startswith("output=")]
         folder = load_config(None, outputs).output
         name, overrides = stored_config(Path(folder)), [*overrides, f"output={folder}"]
-    elif args.resume and not Path(name).expanduser().is_file():
+    elif args.resume and not with_home(name).is_file():
         # A bundled config may have changed since the run began, so it gives only the folder and the budget.
         bundled = load_config(name, overrides)
         budget = [f"train.{key}={amount}" for key in BUDGETS if (amount := getattr(bundled.train, key))]

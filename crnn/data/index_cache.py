@@ -16,6 +16,7 @@ import numpy as np
 import PIL
 
 from crnn import __version__
+from crnn.files import with_home
 
 logger = logging.getLogger(__name__)
 
@@ -32,8 +33,7 @@ def cache_folder() -> Path:
     if sys.platform == "win32" and "LOCALAPPDATA" in os.environ:
         return Path(os.environ["LOCALAPPDATA"], "crnn")
     usual = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
-    # Unlike pathlib's, this expanduser does not raise for a user without a home.
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser(usual), "crnn")  # noqa: PTH111
+    return Path(os.environ.get("XDG_CACHE_HOME") or with_home(usual), "crnn")
 
 
 def cache_file(fingerprint: bytes) -> Path:

@@ -10,6 +10,7 @@ from pathlib import Path
 from PIL import ImageFont
 
 from crnn.errors import CrnnError
+from crnn.files import with_home
 from crnn.synth.glyphs import Face
 
 FONT_SUFFIXES = {".ttf", ".otf", ".ttc", ".otc"}
@@ -46,7 +47,7 @@ def _faces_of(source: str, em: int) -> Iterator[Face]:
         files = [file for folder in _system_folders() for file in _font_files(folder)]
         yield from filter(_is_text_face, _readable_faces(files, em))
     else:
-        path = Path(source).expanduser()
+        path = with_home(source)
         if not path.exists():
             raise CrnnError(
                 f"synth.fonts: {path} does not exist; give a file, a folder, 'bundled' or 'system'"
@@ -96,5 +97,5 @@ def _system_folders() -> list[Path]:
     folders = ["/usr/share/fonts", "/usr/local/share/fonts", "~/.fonts", "~/.local/share/fonts"]
     folders += ["/System/Library/Fonts", "/Library/Fonts", "~/Library/Fonts"]
     folders += [r"%WINDIR%\Fonts", r"%LOCALAPPDATA%\Microsoft\Windows\Fonts"]
-    paths = (Path(os.path.expandvars(folder)).expanduser() for folder in folders)
+    paths = (with_home(os.path.expandvars(folder)) for folder in folders)
     return [path for path in paths if path.is_dir()]
