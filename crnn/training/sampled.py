@@ -12,6 +12,7 @@ from crnn.data.feeds import Feed
 _SURVEYED_LINES = 10_000
 _ALWAYS_FROM = 1 / 3000  # A class with this share of the text is scored in every step.
 _LEAST_CHANCE = 0.04
+_FEWEST_DRAWN = 300  # A smaller draw saves no time, and seldom holds the class that a frame is mistaken for.
 
 
 class ScoredClasses(NamedTuple):
@@ -32,7 +33,8 @@ class ClassSampler:
         counts = np.zeros(classes)
         for feed, weight in zip(feeds, weights, strict=True):
             np.add.at(counts, np.array(feed.survey(_SURVEYED_LINES), np.int64), weight)
-        self._chances = np.clip(counts / (counts.sum() or 1) / _ALWAYS_FROM, _LEAST_CHANCE, 1)
+        least = min(1, max(_LEAST_CHANCE, _FEWEST_DRAWN / classes))
+        self._chances = np.clip(counts / (counts.sum() or 1) / _ALWAYS_FROM, least, 1)
         self._chances[0] = 1
 
     def draw(self, labels: Tensor, widths: Tensor) -> ScoredClasses:

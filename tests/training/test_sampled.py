@@ -5,11 +5,13 @@ from crnn.config import load_config
 from crnn.training.ranks import Ranks
 from crnn.training.run import Run
 
+CPU = Ranks(torch.device("cpu"))
+
 
 @pytest.fixture(scope="module")
 def run(small_run, tmp_path_factory):
     words = [*small_run, "alphabet=default", f"output={tmp_path_factory.mktemp('run')}"]
-    return Run(load_config(None, words), Ranks(torch.device("cpu")), resume=False)
+    return Run(load_config(None, words), CPU, resume=False)
 
 
 def test_a_sample_holds_the_labels_and_estimates_the_denominator(run):
@@ -35,3 +37,11 @@ def test_a_sampled_run_learns_to_read_among_all_classes(cli, small_run, tmp_path
     words = ["alphabet=default", "train.sampled=1", "train.steps=200", "train.val_every=200"]
     cli("train", *small_run, *words, f"output={tmp_path}")
     assert metrics(tmp_path, "val")[-1]["val"]["val"]["accuracy"] > 0.7
+
+
+def test_a_small_alphabet_is_scored_whole(small_run, tmp_path):
+    (tmp_path / "chars.txt").write_text("0123456789中文识别abcdefghijklmnopqrstuvwxyz", encoding="utf-8")
+    words = [*small_run, f"alphabet={tmp_path / 'chars.txt'}", f"output={tmp_path}"]
+    run = Run(load_config(None, words), CPU, resume=False)
+    scored = run.class_sampler.draw(torch.tensor([20]), torch.tensor([64]))
+    assert len(scored.classes) == run.model.alphabet.num_classes and not scored.offsets.any()
