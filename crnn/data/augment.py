@@ -2,40 +2,70 @@
 
 from random import Random
 
-from PIL import Image
+import numpy as np
+from PIL import Image, ImageFilter
 from torchvision.transforms import InterpolationMode
 from torchvision.transforms.v2 import functional
+
+from crnn.synth.textures import noise, texture
 
 
 def augment(image: Image.Image, rng: Random, keep_width: bool) -> Image.Image:
     """Draws from `rng` alone, so that a sample does not depend on which worker loads it."""
-    height = image.height
-    if rng.random() < 0.7:
-        pads = [rng.randint(0, height // 4), rng.randint(0, height // 8)]
-        pads += [rng.randint(0, height // 4), rng.randint(0, height // 8)]
-        width = image.width if keep_width else round(image.width * rng.uniform(0.85, 1.2))
-        warped = _warp(functional.pad(image, pads, padding_mode="edge"), rng)
-        image = functional.resize(warped, [height, max(8, width)], InterpolationMode.BICUBIC)
-    if rng.random() < 0.3:
-        scale, size = rng.uniform(0.4, 0.9), [height, image.width]
+    if rng.random() < 0.25:
+        spread = image.filter(rng.choice((ImageFilter.MinFilter, ImageFilter.MaxFilter))(3))
+        image = Image.blend(image, spread, rng.uniform(0.2, 0.6))  # Bolder or thinner strokes.
+    if rng.random() < 0.85:
+        width = image.width if keep_width else max(8, round(image.width * rng.uniform(0.85, 1.2)))
+        image = _recrop(image, width, rng)
+    if rng.random() < 0.25:
+        scale, size = rng.uniform(0.45, 0.9), [image.height, image.width]
         small = functional.resize(image, [max(2, round(side * scale)) for side in size])
         if rng.random() < 0.5:
             small = functional.jpeg(small, rng.randint(40, 90))
         image = functional.resize(small, size, InterpolationMode.BICUBIC)
-    elif rng.random() < 0.15:
-        image = functional.gaussian_blur(image, [5, 5], [rng.uniform(0.4, 1.1)] * 2)
+    elif rng.random() < 0.2:
+        image = image.filter(ImageFilter.GaussianBlur(rng.uniform(0.4, 1.1)))
     if rng.random() < 0.4:
         image = functional.adjust_gamma(image, rng.uniform(0.6, 1.6))
         image = functional.adjust_contrast(image, rng.uniform(0.6, 1.2))
-    return image
+    return _soil(image, rng) if rng.random() < 0.6 else image
 
 
-def _warp(image: Image.Image, rng: Random) -> Image.Image:
+def _recrop(image: Image.Image, width: int, rng: Random) -> Image.Image:
+    """New margins, slant and bends. The frame moves outwards only, so that no text is lost."""
+    height = image.height
+    slant = rng.uniform(-0.12, 0.12) * height if rng.random() < 0.4 else 0
+
+    def margin(most: float) -> float:
+        return most * height * rng.random() ** 2
+
+    strips = max(1, min(width, image.width) // (2 * height))
+    xs = np.linspace(-margin(0.25) - abs(slant), image.width + margin(0.25) + abs(slant), strips + 1)
+    xs[1:-1] += [rng.uniform(-0.15, 0.15) * height for _ in range(strips - 1)]
+    tops, bottoms = (
+        np.linspace(margin(0.17), margin(0.17), strips + 1) + [margin(0.04) for _ in xs] for _ in range(2)
+    )
+    # Each cut between strips: its top and bottom ends, in the padded image.
+    border = height // 2
+    cuts = np.stack((xs + slant, -tops, xs - slant, height + bottoms), 1) + border
+    edges = np.linspace(0, width, strips + 1).round().astype(int).tolist()
+    mesh = [
+        ((edges[i], 0, edges[i + 1], height), (*cuts[i], *cuts[i + 1, 2:], *cuts[i + 1, :2]))
+        for i in range(strips)
+    ]
+    padded = Image.fromarray(np.pad(np.asarray(image), border, "edge"))
+    return padded.transform((width, height), Image.Transform.MESH, mesh, Image.Resampling.BICUBIC)
+
+
+def _soil(image: Image.Image, rng: Random) -> Image.Image:
+    """Stains, clutter and grain, in proportion to the line's own contrast."""
+    pixels = np.asarray(image, np.float32)
     if rng.random() < 0.5:
-        return image
-    width, height = image.size
-    reach = max(1, min(width, height) // 10)
-    corners = [[0, 0], [width, 0], [width, height], [0, height]]
-    # Corners move inwards only, so that no text is lost.
-    moved = [[abs(x - rng.randint(0, reach)), abs(y - rng.randint(0, reach))] for x, y in corners]
-    return functional.perspective(image, corners, moved, fill=image.getpixel((0, 0)))
+        dirt = texture(rng, image.size, "L")[..., 0]
+    else:
+        knots = noise(rng, (rng.randint(2, 4), 2 + round(image.width / image.height * rng.uniform(0.5, 2.5))))
+        dirt = np.asarray(Image.fromarray(knots).resize(image.size, Image.Resampling.BICUBIC))
+    dirt = (dirt - dirt.mean()) * (rng.uniform(0.1, 0.7) / (dirt.std() + 1e-3))
+    dirt += noise(rng, pixels.shape) * 0.25 * rng.random() ** 2
+    return Image.fromarray((pixels + dirt * pixels.std()).round().clip(0, 255).astype(np.uint8))

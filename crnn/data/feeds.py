@@ -18,6 +18,7 @@ from crnn.preprocess import TALL, on_its_side
 from crnn.synth.renderer import Renderer
 
 _TRIES = 200
+_WRONG_POLARITY = 0.12  # Preprocessing misjudges some busy lines, and a small set has too few of them.
 
 
 class Sample(NamedTuple):
@@ -85,12 +86,15 @@ class StoredFeed:
         image = preprocess.resize(image)
         if not _fits(self.model, classes, image.width):
             return None
-        if rng.random() < self.augment:
+        augments = rng.random() < self.augment
+        if augments:
             from crnn.data.augment import augment  # torchvision takes seconds to import.
 
             changed = augment(image, rng, keep_width=preprocess.width is not None)
             image = changed if _fits(self.model, classes, changed.width) else image
         pixels = preprocess.normalise(image)
+        if augments and preprocess.mean is None and rng.random() < _WRONG_POLARITY:
+            pixels = -pixels
         return Sample(pixels, classes, estimate_centres(pixels[:, : image.width], label))
 
 
