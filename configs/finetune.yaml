@@ -1,11 +1,15 @@
 # python train.py --config finetune data.train=YOUR_LINES
 finetune:
   checkpoint: pretrained
-  replay: 0.5
-  freeze_norm: true
+  replay: 0.3
+  blend: 0.3
+  steady_head: true
 synth:
-  # Plain print is what a model has most to lose on.
-  looks: {paper: 0.6, screen: 0.1, shop: 0.2, photo: 0.1}
+  looks: {paper: 0.45, screen: 0.05, shop: 0.35, photo: 0.15}
+  vertical: 0
+data:
+  augment: 0.85
+  pool: 64
 train:
   minutes: 10
-  lr: 2e-4
+  lr: 1.5e-3

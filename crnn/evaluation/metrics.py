@@ -46,6 +46,12 @@ class Score:
         return self.exact / max(1, self.lines)
 
     @property
+    def standard_error(self) -> float:
+        """Of `accuracy`. One more right line and one wrong keep it above 0 on a small set."""
+        rate = (self.exact + 1) / (self.lines + 2)
+        return (rate * (1 - rate) / max(1, self.lines)) ** 0.5
+
+    @property
     def cer(self) -> float:
         """Edits over label characters, capped at 1."""
         return min(1.0, self.edits / max(1, self.chars))

@@ -54,6 +54,8 @@ class FinetuneConfig(Section):
     std: float | None = None
     add_characters: bool = True
     replay: float = Field(default=0.0, ge=0, lt=1)
+    blend: float = Field(default=0.0, ge=0, lt=1)
+    steady_head: bool = False
     freeze_cnn: bool = False
     freeze_norm: bool = False
 

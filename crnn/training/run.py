@@ -1,5 +1,6 @@
 """A run's parts, put together from its config or its last checkpoint, and saved again."""
 
+import copy
 import logging
 import time
 from dataclasses import asdict
@@ -11,6 +12,9 @@ from crnn.config import Config
 from crnn.cores import usable_cores
 from crnn.data.batches import Batch, Pools
 from crnn.errors import CrnnError
+from crnn.evaluation.metrics import Score
+from crnn.model.network import Network
+from crnn.training.blend import blended, holds_up
 from crnn.training.datasets import DatasetOpener
 from crnn.training.folder import store_config
 from crnn.training.journal import Journal
@@ -19,7 +23,7 @@ from crnn.training.ranks import Ranks
 from crnn.training.sampled import ClassSampler
 from crnn.training.schedule import Position, Schedule
 from crnn.training.stepper import Stepper
-from crnn.training.validation import glance, validate
+from crnn.training.validation import Validation, glance, validate
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +57,14 @@ class Run:
             log.warning("the data has changed since the checkpoint, so best.pt is chosen afresh")
             self.at.best, self.at.stale_validations = None, 0
         self.at.fingerprint = self.datasets.fingerprint()
-        self.stepper = Stepper(start.network, config, ranks)
+        self._start_weights = None
+        if start.training and continues:
+            self._start_weights = start.training.get("start")
+        elif config.finetune.checkpoint and config.finetune.blend:
+            self._start_weights = copy.deepcopy(start.network.state_dict())
+        added_chars = set(self.at.added_chars)
+        self._new_classes = [i for i, char in enumerate(self.model.alphabet.chars, 1) if char in added_chars]
+        self.stepper = Stepper(start.network, config, ranks, self._new_classes)
         if start.training and continues:
             self.stepper.load_state_dict(start.training["stepper"])
             log.info("resuming at step %d, with %.0f%% of the budget spent", self.at.step, 100 * self.spent)
@@ -99,14 +110,15 @@ class Run:
         """Score every validation set, and keep the network as best.pt if their mean is the best yet."""
         at, network, start = self.at, self.stepper.reading_network(), time.perf_counter()
         self.ranks.copy_from_leader(list(network.buffers()))
-        results = {
-            name: validate(self.model, network, source, rows, self.ranks)
-            for name, (source, rows) in self.datasets.validation.items()
-        }
+        network, results = self._validate_with_blend(network)
         self.stepper.set_training()
-        scores = [result.score for result in results.values()]
+        scores = _scores(results)
         merit = [sum(score.accuracy for score in scores), sum(score.ned for score in scores)]
-        is_best = at.best is None or merit >= at.best
+        # Held-out lines are few, so the finished model gives way to an earlier one only beyond chance.
+        chance = sum(score.standard_error for score in scores) * (
+            self.spent >= 1 and not self.config.data.val
+        )
+        is_best = at.best is None or [merit[0] + chance, merit[1]] >= at.best
         # Patience must outlast the start, in which nothing is read yet.
         gains = at.best is None or merit > at.best or not any(merit)
         at.stale_validations = 0 if gains else at.stale_validations + 1
@@ -122,10 +134,32 @@ class Run:
 
     def save(self) -> None:
         if self.ranks.leads:
-            state = {"position": asdict(self.at), "stepper": self.stepper.state_dict()}
+            state = {
+                "position": asdict(self.at),
+                "stepper": self.stepper.state_dict(),
+                "start": self._start_weights,
+            }
             save_checkpoint(
                 self.folder / "last.pt", self.model, self.stepper.reading_network().state_dict(), state
             )
+
+    def _validate_with_blend(self, tuned: Network) -> tuple[Network, dict[str, Validation]]:
+        """The network to keep, and its results."""
+        results = self._validate(tuned)
+        if not (self._start_weights and results and self.at.step):
+            return tuned, results
+        blend = blended(tuned, self._start_weights, self.config.finetune.blend, self._new_classes)
+        blend_results = self._validate(blend)
+        if holds_up(_scores(blend_results), _scores(results)):
+            return blend, blend_results
+        log.info("step %d  the blend with the starting weights reads worse, and is left out", self.at.step)
+        return tuned, results
+
+    def _validate(self, network: Network) -> dict[str, Validation]:
+        return {
+            name: validate(self.model, network, source, rows, self.ranks)
+            for name, (source, rows) in self.datasets.validation.items()
+        }
 
     def _list_skips(self) -> None:
         gathered = self.ranks.gather(self.journal.take_unlisted())
@@ -159,3 +193,7 @@ class Run:
             return None
         lines_a_step = self.config.train.batch_size * sum(weights[place] for place in stored) / sum(weights)
         return sum(len(feed.rows) for feed in stored.values()) / lines_a_step
+
+
+def _scores(results: dict[str, Validation]) -> list[Score]:
+    return [result.score for result in results.values()]

@@ -19,11 +19,13 @@ from crnn.training.objective import Objective
 from crnn.training.ranks import Ranks
 from crnn.training.sampled import ClassSampler
 
+_EPSILON, _STEADY_EPSILON = 1e-8, 3e-3
+
 
 class Stepper:
     """On a GPU a step never waits for the device: even a non-finite one is skipped there."""
 
-    def __init__(self, network: Network, config: Config, ranks: Ranks) -> None:
+    def __init__(self, network: Network, config: Config, ranks: Ranks, new_classes: list[int]) -> None:
         self._config, self._ranks, device = config, ranks, ranks.device
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         network.backbone.requires_grad_(not config.finetune.freeze_cnn)
@@ -41,6 +43,10 @@ class Stepper:
                 self._module = DistributedDataParallel(self.objective, broadcast_buffers=False)
         self._parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
         self._optimizers = _optimizers(network, self._parameters, config, ranks)
+        self._head_scales = None
+        if config.finetune.checkpoint and config.finetune.steady_head:
+            self._head_scales = torch.full_like(network.head.bias, _EPSILON / _STEADY_EPSILON)
+            self._head_scales[new_classes] = 1
         self._scaler = torch.amp.GradScaler(device.type, 1024, enabled=self.dtype == torch.float16)
         # The loss summed over good steps, their count, the skipped steps, and the skipped ones in a row.
         self._tally = torch.zeros(4, device=device)
@@ -78,6 +84,7 @@ class Stepper:
         for optimizer in self._optimizers:
             self._scaler.unscale_(optimizer)
         finite = nn.utils.clip_grad_norm_(self._parameters, self._config.train.clip).isfinite()
+        self._steady_head()
         if device.type == "cuda" or finite:
             for optimizer in self._optimizers:
                 for group in optimizer.param_groups:
@@ -109,6 +116,16 @@ class Stepper:
                 self._scaler.scale(loss * rank_weight).backward()
             total += loss.detach()
         return total
+
+    def _steady_head(self) -> None:
+        """AdamW makes a full step of the faintest gradient, which wears away characters that the lines lack.
+
+        Scaling a row's gradient down does what a larger epsilon for that row would: faint ones stay faint.
+        """
+        if self._head_scales is not None:
+            for parameter in self.network.head.parameters():
+                assert parameter.grad is not None
+                parameter.grad.view(len(parameter), -1).mul_(self._head_scales[:, None])
 
     @torch.no_grad()
     def _average(self, averaged: Network, step: int) -> None:
@@ -173,7 +190,7 @@ def _optimizers(
         {"params": [parameter for parameter in rest if parameter.ndim > 1]},
         {"params": [parameter for parameter in rest if parameter.ndim == 1], "weight_decay": 0},
     ]
-    adamw = torch.optim.AdamW(groups, train.lr, (0.9, 0.99), weight_decay=train.weight_decay, fused=True)
+    adamw = torch.optim.AdamW(groups, train.lr, (0.9, 0.99), _EPSILON, train.weight_decay, fused=True)
     matrices = list(filter(for_muon, parameters))
     # On GPUs, sending the updates would cost more than making them.
     shares_work = ranks.count > 1 and ranks.device.type == "cpu"

@@ -19,7 +19,7 @@ def test_new_characters_are_added_and_replay_keeps_the_old_ones(
     assert first["val"]["new"]["accuracy"] == 0
     assert last["val"]["new"]["accuracy"] > 0.85 and last["val"]["val"]["accuracy"] > 0.6
 
-    plain = ["finetune.replay=0", "train.steps=60", f"output={tmp_path / 'plain'}"]
+    plain = ["finetune.replay=0", "finetune.blend=0", f"output={tmp_path / 'plain'}"]
     cli("train", "--finetune", trained / "last.pt", *data, *budget, *plain)
     assert metrics(tmp_path / "plain", "val")[-1]["val"]["val"]["accuracy"] < 0.3
 
@@ -57,3 +57,19 @@ def test_a_frozen_cnn_stays_as_it_was_and_characters_can_be_dropped(cli, trained
     before, after = stored(trained)["weights"], stored(tmp_path)["weights"]
     assert {key.startswith("cnn.") for key in before if torch.equal(before[key], after[key])} == {True}
     assert all(torch.equal(before[key], after[key]) for key in before if key.startswith("cnn."))
+
+
+def test_a_steady_head_spares_absent_characters_and_not_new_ones(cli, trained, plain_lines, tmp_path, stored):
+    absent, new = slice(11, 15), 15  # 中文识别, and 雪
+    (tmp_path / "more.txt").write_text("\n".join("0123456789中文识别雪"), encoding="utf-8")
+    data = [*plain_lines, f"alphabet={tmp_path / 'more.txt'}", "synth.patterns=['[0-9]{3}']"]
+    data += ["data.train=synth", "data.holdout=0", "data.pool=1", "finetune.replay=0", "train.steps=1"]
+
+    def head(name, *options):
+        cli("train", "--finetune", trained, *data, "train.warmup=0", *options, f"output={tmp_path / name}")
+        return stored(tmp_path / name)["weights"]["classifier.weight"]
+
+    start = head("start", "train.lr=1e-12")
+    steady, plain = head("steady") - start, head("plain", "finetune.steady_head=false") - start
+    assert steady[absent].norm() < 0.3 * plain[absent].norm()
+    assert steady[new].any() and torch.equal(steady[new], plain[new])

@@ -2,6 +2,7 @@ import json
 import math
 import re
 from collections import Counter
+from contextlib import closing
 
 import pytest
 import torch
@@ -151,3 +152,22 @@ def test_validation_does_not_use_up_the_minutes(cli, small_run, lines, tmp_path,
     cli("train", *small_run, *slow, f"output={tmp_path}")
     last = metrics(tmp_path, "loss")[-1]
     assert last["seconds"] >= 2.4 and last["step"] > metrics(tmp_path, "val")[0]["step"] + 1
+
+
+@pytest.mark.parametrize(
+    ("held_out", "lead", "wins"), [(True, 0.001, True), (True, 0.5, False), (False, 0.001, False)]
+)
+def test_on_held_out_lines_the_finished_model_loses_only_beyond_chance(
+    small_run, tmp_path, held_out, lead, wins
+):
+    run = started(small_run, tmp_path, "train.steps=1", *["data.val=[]"] * held_out)
+    with closing(run.journal):
+        run.journal.begin(run.at, 0)
+        run.validate()
+        (tmp_path / "best.pt").unlink()
+        run.at.best[0] += lead
+        run.validate()
+        assert not (tmp_path / "best.pt").exists()
+        run.at.step = 1
+        run.validate()
+    assert (tmp_path / "best.pt").exists() == wins
