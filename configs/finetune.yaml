@@ -13,3 +13,4 @@ data:
 train:
   minutes: 10
   lr: 1.5e-3
+  weight_decay: 0

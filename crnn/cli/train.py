@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+# The finetune config's rate suits weights that crnn trained. Other projects' are smaller, and see padding.
+_FOREIGN_DEFAULTS = ("train.lr=2e-4", "finetune.freeze_norm=true")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_options(parser)
@@ -87,6 +90,8 @@ def _config(args: argparse.Namespace) -> "Config":
     if args.finetune:
         overrides.append(f"finetune.checkpoint={args.finetune}")
         name = name or "finetune"
+        if name == "finetune" and args.alphabet:
+            overrides[:0] = _FOREIGN_DEFAULTS
     if args.resume and name is None:
         outputs = [word for word in overrides if word.startswith("output=")]
         folder = load_config(None, outputs).output

@@ -28,6 +28,6 @@ def blended(tuned: Network, start: dict[str, Tensor], share: float, new_classes:
 
 
 def holds_up(blend: Iterable[Score], tuned: Iterable[Score]) -> bool:
-    """A network that has moved far from its start does not mix with it. Validation shows that."""
-    blend_errors, tuned_errors = (sum(1 - score.ned for score in scores) for scores in (blend, tuned))
-    return blend_errors <= _TOLERATED_ERRORS * tuned_errors
+    """A network that has moved far from its start does not mix with it. Any one set can show that."""
+    pairs = zip(blend, tuned, strict=True)
+    return all(1 - mixed.ned <= _TOLERATED_ERRORS * (1 - plain.ned) for mixed, plain in pairs)

@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import math
 import time
 from dataclasses import asdict
 from functools import cached_property
@@ -62,6 +63,8 @@ class Run:
             self._start_weights = start.training.get("start")
         elif config.finetune.checkpoint and config.finetune.blend:
             self._start_weights = copy.deepcopy(start.network.state_dict())
+            if not self.datasets.validation:
+                log.warning("finetune.blend is left out, since there is no validation set to check it on")
         added_chars = set(self.at.added_chars)
         self._new_classes = [i for i, char in enumerate(self.model.alphabet.chars, 1) if char in added_chars]
         self.stepper = Stepper(start.network, config, ranks, self._new_classes)
@@ -114,17 +117,13 @@ class Run:
         self.stepper.set_training()
         scores = _scores(results)
         merit = [sum(score.accuracy for score in scores), sum(score.ned for score in scores)]
-        # Held-out lines are few, so the finished model gives way to an earlier one only beyond chance.
-        chance = sum(score.standard_error for score in scores) * (
-            self.spent >= 1 and not self.config.data.val
-        )
-        is_best = at.best is None or [merit[0] + chance, merit[1]] >= at.best
+        is_best = at.best is None or merit >= at.best or self._ends_level_with(at.best, merit, scores)
         # Patience must outlast the start, in which nothing is read yet.
         gains = at.best is None or merit > at.best or not any(merit)
         at.stale_validations = 0 if gains else at.stale_validations + 1
         at.validated_step, at.validated_seconds = at.step, at.seconds
         if is_best:
-            at.best = merit
+            at.best = max(merit, at.best or merit)
             if self.ranks.leads:
                 save_checkpoint(self.folder / "best.pt", self.model, network.state_dict())
         at.validation_seconds = self.ranks.maximum([time.perf_counter() - start])[0]
@@ -142,6 +141,13 @@ class Run:
             save_checkpoint(
                 self.folder / "last.pt", self.model, self.stepper.reading_network().state_dict(), state
             )
+
+    def _ends_level_with(self, best: list[float], merit: list[float], scores: list[Score]) -> bool:
+        """Held-out lines are few, so a finished fine-tuning loses to an earlier step only beyond chance."""
+        if self.spent < 1 or self.config.data.val or not self.config.finetune.checkpoint:
+            return False
+        chance = math.hypot(*(score.standard_error for score in scores))
+        return all(now + chance >= then for now, then in zip(merit, best, strict=True))
 
     def _validate_with_blend(self, tuned: Network) -> tuple[Network, dict[str, Validation]]:
         """The network to keep, and its results."""

@@ -8,6 +8,7 @@ from PIL import Image
 from crnn import CrnnError, Recognizer
 from crnn.checkpoint.origin import PRESETS, ForeignOptions
 from crnn.checkpoint.store import load_checkpoint
+from crnn.config import load_config
 
 # The input's shape, the frame count, and some frames' first logits as the original projects' code gives them.
 KNOWN = {
@@ -109,6 +110,8 @@ def test_each_preset_reads_exports_and_finetunes(
     tuning = cli("train", "--finetune", path, *flags, *run, f"output={tmp_path / 'run'}")
     assert "kept 11 characters, added 3 (别文识), dropped 0" in tuning.err
     assert load_checkpoint(tmp_path / "run" / "last.pt").description.preprocess == preprocess
+    config = load_config(tmp_path / "run" / "config.yaml")
+    assert (config.train.lr, config.finetune.freeze_norm) == (2e-4, True)
 
 
 def test_a_guessed_preset_is_called_a_guess_and_can_be_adjusted(cli, saved, alphabet_file, lines):

@@ -4,6 +4,8 @@ import torch
 
 from crnn.checkpoint.carry_over import with_alphabet
 from crnn.checkpoint.store import load_checkpoint
+from crnn.evaluation.metrics import Score
+from crnn.training.blend import holds_up
 
 SHORT = ["finetune.replay=0", "finetune.blend=0.25", "train.val_every=1000"]
 
@@ -40,7 +42,7 @@ def test_a_resumed_run_blends_with_the_same_start(
     start = tmp_path / "start.pt"
     start.write_bytes((trained / "last.pt").read_bytes())
     options = [*small_run, *SHORT, "data.val=[]", "train.steps=9999", "train.lr=1e-5", f"output={tmp_path}"]
-    process = spawn("train.py", "--finetune", start, *options)
+    process = spawn("train.py", "--finetune", start, *options, "train.warmup=0", "train.average=0.5")
     wait_for_step(process, tmp_path, 1)
     process.send_signal(signal.SIGINT)
     process.communicate()
@@ -52,3 +54,11 @@ def test_a_resumed_run_blends_with_the_same_start(
     )
     assert not torch.equal(best, last)
     torch.testing.assert_close(best, 0.25 * first + 0.75 * last, atol=1e-7, rtol=1e-6)
+
+
+def test_a_gain_on_one_set_does_not_hide_a_loss_on_another():
+    def scores(*neds):
+        return [Score(lines=100, similarity=100 * ned) for ned in neds]
+
+    assert holds_up(scores(0.994, 0.83), scores(0.995, 0.8))
+    assert not holds_up(scores(0.94, 0.9), scores(0.995, 0.8))

@@ -40,7 +40,7 @@ def test_a_new_character_is_learnt_from_the_replay_alone(cli, trained, lines, pl
     cli("synth", tmp_path / "snow", "--count", 10, *plain_lines, "alphabet=default", "synth.patterns=雪中")
     images = [open_source(tmp_path / "snow").image_bytes(row) for row in range(10)]
     assert (
-        sum(each.text == "雪中" for each in Recognizer.load(tmp_path / "run" / "last.pt").read(images)) >= 8
+        sum(each.text == "雪中" for each in Recognizer.load(tmp_path / "run" / "best.pt").read(images)) >= 8
     )
 
 

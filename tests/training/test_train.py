@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from contextlib import closing
 
+import numpy as np
 import pytest
 import torch
 
@@ -155,19 +156,40 @@ def test_validation_does_not_use_up_the_minutes(cli, small_run, lines, tmp_path,
 
 
 @pytest.mark.parametrize(
-    ("held_out", "lead", "wins"), [(True, 0.001, True), (True, 0.5, False), (False, 0.001, False)]
+    ("val", "lead", "wins"),
+    [
+        ("[]", [0.001, 0], True),
+        ("[]", [0.5, 0], False),
+        ("[]", [0.001, 0.5], False),
+        (None, [0.001, 0], False),
+    ],
 )
-def test_on_held_out_lines_the_finished_model_loses_only_beyond_chance(
-    small_run, tmp_path, held_out, lead, wins
+def test_on_held_out_lines_a_finished_fine_tuning_loses_only_beyond_chance(
+    small_run, trained, tmp_path, val, lead, wins
 ):
-    run = started(small_run, tmp_path, "train.steps=1", *["data.val=[]"] * held_out)
+    options = [f"finetune.checkpoint={trained}", "train.steps=1", *([f"data.val={val}"] if val else [])]
+    run = started(small_run, tmp_path, *options)
     with closing(run.journal):
         run.journal.begin(run.at, 0)
         run.validate()
         (tmp_path / "best.pt").unlink()
-        run.at.best[0] += lead
+        run.at.best = bar = [score + more for score, more in zip(run.at.best, lead, strict=True)]
         run.validate()
         assert not (tmp_path / "best.pt").exists()
         run.at.step = 1
         run.validate()
-    assert (tmp_path / "best.pt").exists() == wins
+    assert (tmp_path / "best.pt").exists() == wins and run.at.best == bar
+
+
+@pytest.mark.parametrize(("network", "flipped"), [("modern", range(10, 80)), ("classic", [0])])
+def test_only_a_network_that_guesses_polarity_is_shown_the_wrong_one(small_run, tmp_path, network, flipped):
+    (feed,) = started(small_run, tmp_path, f"model.name={network}", "data.augment=1").datasets.feeds
+    changed = [feed.sample(position, []).pixels for position in range(300)]
+    feed.augment = 0
+    plain = [feed.sample(position, []).pixels for position in range(300)]
+    assert not any(np.array_equal(*pair) for pair in zip(changed[:5], plain, strict=False))
+    if network == "modern":
+        count = sum((pixels**3).sum() < 0 for pixels in changed)
+    else:
+        count = sum(np.median(a) * np.median(b) < -0.3 for a, b in zip(changed, plain, strict=True))
+    assert count in flipped
