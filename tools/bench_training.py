@@ -9,6 +9,7 @@ Contenders, each on the same lines with the same budget:
 """
 
 import argparse
+import math
 import statistics
 import tempfile
 from pathlib import Path
@@ -84,11 +85,9 @@ def main() -> None:
     for name, runs in results.items():
         seconds, chars, lines = map(statistics.median, zip(*runs, strict=True))
         limit = args.minutes * 60
-        reached = (
-            f"{seconds:.0f} | {seconds / first:.1f}x"
-            if seconds < float("inf")
-            else f"never | over {limit / first:.1f}x"
-        )
+        bound = "over " * math.isinf(seconds)
+        ratio = f"{bound}{min(seconds, limit) / first:.1f}x" if math.isfinite(first) else "none"
+        reached = f"{seconds:.0f} | {ratio}" if math.isfinite(seconds) else f"never | {ratio}"
         print(f"| {name} | {reached} | {chars:.1%} | {lines:.1%} |")
 
 
