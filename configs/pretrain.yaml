@@ -1,4 +1,4 @@
-# The bundled model's recipe. docs/model-card.md tells how to gather its fonts.
+# The bundled model's recipe. docs/model-card.md tells how to gather its fonts and extend the run.
 alphabet: default
 model: {size: lite}
 synth: {max_length: 24, vertical: 0}
