@@ -2,7 +2,7 @@
 finetune:
   checkpoint: pretrained
   replay: 0.3
-  blend: 0.3
+  blend: 0.45
   steady_head: true
 synth:
   looks: {paper: 0.45, screen: 0.05, shop: 0.35, photo: 0.15}
