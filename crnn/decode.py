@@ -7,6 +7,8 @@ import numpy as np
 
 from crnn.alphabet import Alphabet
 
+_LEAST_RESEMBLANCE = np.log(1e-5)
+
 
 @dataclass(frozen=True)
 class Char:
@@ -42,7 +44,7 @@ class Path(NamedTuple):
 
 def best_path(log_probs: np.ndarray, alphabet: Alphabet, allowed: np.ndarray | None = None) -> Path:
     """Greedy decoding of (T, C), among the `allowed` classes if given."""
-    best = log_probs.argmax(1) if allowed is None else allowed[log_probs[:, allowed].argmax(1)]
+    best = log_probs.argmax(1) if allowed is None else _best_allowed(log_probs, allowed)
     frames = np.arange(len(best))
     chosen = np.exp(log_probs[frames, best])
     starts = np.flatnonzero(np.diff(best, prepend=-1))
@@ -63,6 +65,12 @@ def best_path(log_probs: np.ndarray, alphabet: Alphabet, allowed: np.ndarray | N
     confidence = float(np.minimum(chosen + shifts, 1).prod())
     chars = [alphabet.chars[index - 1] for index in best[starts][is_char]]
     return Path(chars, np.minimum(peaks, 1), centres, confidence)
+
+
+def _best_allowed(log_probs: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    """A ruled-out character gives way to an allowed one that resembles it, or else to the blank."""
+    scores = log_probs[:, allowed]
+    return np.where(scores.max(1) < _LEAST_RESEMBLANCE, 0, allowed[scores.argmax(1)])
 
 
 def spans(centres: np.ndarray, narrow: np.ndarray, length: int, thickness: int) -> np.ndarray:

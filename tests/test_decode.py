@@ -36,6 +36,11 @@ def test_allowed_classes_take_the_place_of_others():
     assert decoded([[0.1, 0.6, 0.3, 0]], np.array([0, 2])).chars == ["b"]
 
 
+def test_a_ruled_out_character_that_resembles_no_allowed_one_is_left_out():
+    path = decoded([[0, 1, 1e-7, 0], [1, 0, 0, 0], [0, 0, 1, 0]], np.array([0, 2]))
+    assert path.chars == ["b"] and path.centres.round().tolist() == [2] and path.confidence < 0.01
+
+
 def test_spans_stay_inside_and_in_order():
     found = spans(np.array([5.0, 30, 50, 198]), np.array([False, False, True, False]), 200, 32)
     assert found.min() == 0 and found.max() == 200 and (np.diff(found.ravel()) >= 0).all()

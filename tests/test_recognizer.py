@@ -67,6 +67,7 @@ def test_a_line_of_200_characters_is_read_whole(recognizer):
 
 def test_allow_limits_the_characters(recognizer):
     assert recognizer.read([typed("总计1850元")], allow="0123456789")[0].text == "1850"
+    assert recognizer.read([typed("新鲜水果每斤990元")], allow="0123456789")[0].text == "990"
     with pytest.raises(CrnnError, match="does not know: ☃"):
         recognizer.read([typed("1")], allow="1☃")
 
