@@ -90,7 +90,8 @@ def lines(tmp_path_factory, plain_lines):
 def small_run(lines):
     """Overrides for a quick run on `lines`; add a budget and an output."""
     data = [f"data.train={lines / 'train'}", f"data.val={lines / 'val'}", "data.pool=4", "data.workers=0"]
-    return [*data, "alphabet=labels", "model.size=tiny", "train.batch_size=16", "train.device=cpu"]
+    device = ["train.device=cpu", "train.precision=float32"]  # So that tolerances hold on any processor.
+    return [*data, *device, "alphabet=labels", "model.size=tiny", "train.batch_size=16"]
 
 
 @pytest.fixture(scope="session")

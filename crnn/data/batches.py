@@ -16,7 +16,7 @@ from crnn.data.skips import Skip
 from crnn.preprocess import stack
 
 _GUIDED_BLANKS = 0.15
-_MAX_PADDING = 3.0
+_LEAST_SAVING = 2000  # Columns of padding that make a further part worth its fixed cost.
 
 
 class Batch(NamedTuple):
@@ -49,6 +49,8 @@ class Pools(torch.utils.data.Dataset[Pool]):
     size: int
     parts: int = 1
     width_multiple: int = 8
+    equal_pixels: bool = False
+    max_padding: float = 3
     rank: int = 0
     ranks: int = 1
 
@@ -62,10 +64,10 @@ class Pools(torch.utils.data.Dataset[Pool]):
         own = [draw for slot, draw in enumerate(draws) if slot % self.batch_size % self.ranks == self.rank]
         samples = [self.feeds[feed].sample(position, skips) for feed, position in own]
         samples.sort(key=lambda sample: sample.pixels.shape[1])
-        count = len(samples) // self.size
+        cuts = self._cuts(np.array([sample.pixels.shape[1] for sample in samples]))
         # Every rank takes the same order, so that all have wide lines in the same step.
         order = Random(f"order/{self.seed}/{index}").sample(range(self.size), self.size)
-        groups = (samples[place * count : (place + 1) * count] for place in order)
+        groups = (samples[cuts[place] : cuts[place + 1]] for place in order)
         return Pool([[self._batch(part) for part in self._split(group)] for group in groups], skips)
 
     def _draws(self, index: int) -> list[tuple[int, int]]:
@@ -83,16 +85,32 @@ class Pools(torch.utils.data.Dataset[Pool]):
         Random(f"draws/{self.seed}/{index}").shuffle(draws)
         return draws[:total]
 
+    def _cuts(self, widths: np.ndarray) -> np.ndarray:
+        """Where each step's lines begin among a pool's, which are sorted by width."""
+        steps = np.arange(self.size + 1)
+        if not self.equal_pixels:
+            return steps * (len(widths) // self.size)
+        cuts = np.append(0, np.cumsum(widths)).searchsorted(steps * (widths.sum() // self.size))
+        cuts[-1] = len(widths)
+        # A line that is wider than a step's share must leave no step empty.
+        spare = np.maximum.accumulate(cuts - steps).clip(0, len(widths) - self.size)
+        return steps + spare
+
     def _split(self, group: list[Sample]) -> list[list[Sample]]:
-        """Parts for gradient accumulation, and a further one where a few lines are far wider."""
+        """Parts for gradient accumulation, and further ones where padding would cost too much."""
         parts = min(self.parts, len(group))
         cuts = [len(group) * part // parts for part in range(parts + 1)]
-        widths = np.array([sample.pixels.shape[1] for sample in group[cuts[-2] :]])
-        counts = np.arange(1, len(widths) + 1)
-        costs = counts * widths + (len(widths) - counts) * widths[-1]
-        if costs[-1] > _MAX_PADDING * costs.min():
-            cuts.insert(-1, cuts[-2] + int(costs.argmin()) + 1)
-        return [group[start:end] for start, end in pairwise(cuts)]
+        return [part for start, end in pairwise(cuts) for part in self._less_padded(group[start:end])]
+
+    def _less_padded(self, samples: list[Sample]) -> list[list[Sample]]:
+        widths = np.array([sample.pixels.shape[1] for sample in samples])
+        narrower = np.arange(1, len(widths) + 1)
+        columns_if_cut = narrower * widths + (len(widths) - narrower) * widths[-1]
+        whole, least = columns_if_cut[-1], columns_if_cut.min()
+        if whole <= self.max_padding * least or whole - least < _LEAST_SAVING:
+            return [samples]
+        cut = int(columns_if_cut.argmin()) + 1
+        return self._less_padded(samples[:cut]) + self._less_padded(samples[cut:])
 
     def _batch(self, samples: list[Sample]) -> Batch:
         spec = self.model.spec

@@ -45,4 +45,5 @@ class DataConfig(Section):
     holdout: float = Field(default=0.05, ge=0, le=0.5)
     augment: Share = 0.5
     pool: int = Field(default=16, ge=1, le=256)
+    equal_pixels: bool = False
     workers: Literal["auto"] | NonNegativeInt = "auto"

@@ -1,6 +1,5 @@
 """Endless, repeatable sequences of training samples: stored ones and rendered ones."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 from random import Random
@@ -32,9 +31,6 @@ class Sample(NamedTuple):
 class Feed(Protocol):
     def sample(self, position: int, skips: list[Skip]) -> Sample: ...
 
-    def survey(self, lines: int) -> list[int]:
-        """The classes of so many typical labels, joined."""
-
 
 @dataclass
 class StoredFeed:
@@ -63,13 +59,6 @@ class StoredFeed:
         raise CrnnError(
             f"{_TRIES} lines in a row are unusable, such as {last.where}: {last.detail}; run crnn check"
         )
-
-    def survey(self, lines: int) -> list[int]:
-        text = ""
-        for row in np.random.default_rng(0).choice(self.rows, lines):
-            with suppress(CrnnError):  # Reported when its turn to be trained on comes.
-                text += self.source.label(int(row))
-        return self.model.alphabet.encode(text)
 
     def _row(self, position: int) -> int:
         epoch, place = divmod(position, len(self.rows))
@@ -117,13 +106,6 @@ class RenderedFeed:
             if _fits(self.model, classes, image.width):
                 return Sample(preprocess.normalise(image), classes, line.centres * image.width)
         raise CrnnError("no rendered line can be drawn and fits the network's frames; lower synth.max_length")
-
-    def survey(self, lines: int) -> list[int]:
-        rng, text = Random(self.stream), ""
-        for _ in range(lines):
-            with suppress(ValueError, IndexError):  # As in `sample`.
-                text += self.renderer.text(rng)
-        return self.model.alphabet.encode(text)
 
 
 def _fits(model: Description, classes: list[int], width: int) -> bool:

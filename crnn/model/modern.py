@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from crnn.model import winograd
 from crnn.model.network import Network
 from crnn.model.spec import NetworkSpec
 
@@ -59,7 +60,8 @@ class _Conv(nn.Module):
         self.norm = nn.BatchNorm2d(outputs)
 
     def forward(self, x: Tensor, inside: Tensor, shortcut: Tensor | None = None) -> Tensor:
-        x = self.norm(self.conv(x))
+        by_winograd = self.training and self.conv.stride == (1, 1) and winograd.pays(x)
+        x = self.norm(winograd.conv3x3(x, self.conv.weight) if by_winograd else self.conv(x))
         if shortcut is not None:
             x += shortcut
         if self.training:

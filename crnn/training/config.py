@@ -19,6 +19,7 @@ class TrainConfig(Section):
     optimizer: Literal["muon", "adamw"] = "muon"
     lr: PositiveFloat = 3e-3
     warmup: float = Field(default=0.03, ge=0, lt=1)
+    decay: Share = 1.0
     weight_decay: NonNegativeFloat = 0.05
     clip: PositiveFloat = 5.0
     guided: Literal["auto"] | Share = "auto"

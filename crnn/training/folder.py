@@ -22,6 +22,8 @@ _FREE_KEYS = _BUDGET_KEYS | {
     *("output", "data.workers", "loss.backend", "train.device", "train.devices", "train.precision"),
     *(
         "train.compile",
+        "train.decay",
+        "train.sampled",
         "train.accumulate",
         "train.val_every",
         "train.val_lines",

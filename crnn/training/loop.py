@@ -39,8 +39,7 @@ def train(run: Run) -> int:
                 raise
             at.guiding = at.guiding and run.schedule.guides(at)
             lr = run.schedule.learning_rate(at)
-            sampler = run.class_sampler if run.spent < config.sampled else None
-            run.stepper.step(parts, at.step, lr, at.guiding, sampler)
+            run.stepper.step(parts, at.step, lr, at.guiding, sampled=run.spent < config.sampled)
             at.step += 1
 
             # Every rank goes by the leader's clock and hears of any rank's signal, so all decide alike.

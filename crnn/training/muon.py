@@ -1,7 +1,8 @@
 """Muon: momentum whose update is made orthogonal, for the weight matrices inside the network."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import torch
@@ -21,9 +22,15 @@ class Muon(torch.optim.Optimizer):
     found_inf: Tensor | None = None
 
     def __init__(
-        self, parameters: Iterable[Tensor], lr: float, weight_decay: float, shares_work: bool = False
+        self,
+        parameters: Iterable[Tensor],
+        lr: float,
+        weight_decay: float,
+        shares_work: bool = False,
+        in_bfloat16: bool = False,
     ) -> None:
         self._shares_work = shares_work
+        self._orthogonal = partial(_orthogonal, dtype=torch.bfloat16 if in_bfloat16 else torch.float32)
         by_shape = defaultdict(list)
         for parameter in parameters:
             by_shape[parameter.shape].append(parameter)
@@ -35,7 +42,10 @@ class Muon(torch.optim.Optimizer):
     def step(self, closure: Any = None) -> Any:
         taken: Any = 1.0 if self.found_inf is None else 1 - self.found_inf
         directions = [self._direction(group["params"], taken) for group in self.param_groups]
-        updates = _orthogonal_in_shares(directions) if self._shares_work else map(_orthogonal, directions)
+        if self._shares_work:
+            updates = _in_shares(self._orthogonal, directions)
+        else:
+            updates = list(map(self._orthogonal, directions))
         for group, matrices in zip(self.param_groups, updates, strict=True):
             weights = torch.stack(group["params"])
             update = matrices.view_as(weights).float() * (0.2 * max(matrices.shape[1:]) ** 0.5)
@@ -52,7 +62,7 @@ class Muon(torch.optim.Optimizer):
         return gradients.lerp_(momentum, _MOMENTUM).flatten(2)
 
 
-def _orthogonal_in_shares(stacks: list[Tensor]) -> list[Tensor]:
+def _in_shares(work: Callable[[Tensor], Tensor], stacks: list[Tensor]) -> list[Tensor]:
     """Every rank has the same matrices, so each does a part of the work and a sum joins them."""
     joined = stacks[0].new_zeros(sum(stack.numel() for stack in stacks))
     places = joined.split([stack.numel() for stack in stacks])
@@ -62,7 +72,7 @@ def _orthogonal_in_shares(stacks: list[Tensor]) -> list[Tensor]:
         owner = loads.index(min(loads))
         loads[owner] += _cost(stack)
         if owner == dist.get_rank():
-            result.copy_(_orthogonal(stack))
+            result.copy_(work(stack))
     dist.all_reduce(joined)
     return results
 
@@ -72,12 +82,10 @@ def _cost(stack: Tensor) -> int:
     return len(stack) * short * short * (2 * long + short)
 
 
-def _orthogonal(matrices: Tensor) -> Tensor:
+def _orthogonal(matrices: Tensor, dtype: torch.dtype) -> Tensor:
     tall = matrices.shape[1] > matrices.shape[2]
     x = matrices.mT if tall else matrices
-    x = x / (x.norm(dim=(1, 2), keepdim=True) + 1e-12)
-    if x.is_cuda and torch.cuda.get_device_capability(x.device)[0] >= 8:
-        x = x.bfloat16()
+    x = (x / (x.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(dtype)
     a, b, c = _POLYNOMIAL
     for _ in range(5):
         gram = x @ x.mT

@@ -7,7 +7,7 @@ from torch.nn.functional import cross_entropy, linear, pad
 from crnn.ctc import ctc_loss, linear_ctc_loss
 from crnn.data.batches import Batch
 from crnn.model.network import Network
-from crnn.training.sampled import ClassSampler
+from crnn.training.sampled import sample_classes
 
 
 class Objective(nn.Module):
@@ -18,7 +18,7 @@ class Objective(nn.Module):
             network.backbone.compile(dynamic=True)
         self.last_features: Tensor | None = None
 
-    def forward(self, batch: Batch, guided: bool, sampler: ClassSampler | None = None) -> Tensor:
+    def forward(self, batch: Batch, guided: bool, sampled: bool = False) -> Tensor:
         """CTC a character, or if `guided`, cross-entropy on the frames whose classes the guide gives."""
         weight: Tensor = self.network.head.weight
         bias: Tensor = self.network.head.bias
@@ -26,16 +26,15 @@ class Objective(nn.Module):
         def moved(tensor: Tensor) -> Tensor:
             return tensor.to(weight.device, non_blocking=True)
 
-        labels = batch.guide_classes if guided else batch.labels
-        if sampler:
-            scored = sampler.draw(batch.labels, batch.widths)
-            classes, labels = moved(scored.classes), scored.places[labels]
-            weight = weight.index_select(0, classes)
-            bias = bias.index_select(0, classes) + moved(scored.offsets)
-
         images = moved(batch.images).to(torch.float32, memory_format=torch.channels_last)
         features = self.network.features(images, batch.widths)
         self.last_features = features.detach()
+        labels = batch.guide_classes if guided else batch.labels
+        if sampled:
+            scored = sample_classes(features.flatten(0, 1), self.network.head, batch.labels)
+            classes, labels = moved(scored.classes), scored.places[labels]
+            weight = weight.index_select(0, classes)
+            bias = bias.index_select(0, classes) + moved(scored.offsets)
         if guided:
             chosen = features.flatten(0, 1).index_select(0, moved(batch.guide_frames))
             return cross_entropy(linear(chosen, weight, bias), moved(labels))

@@ -5,7 +5,6 @@ import logging
 import math
 import time
 from dataclasses import asdict
-from functools import cached_property
 from pathlib import Path
 
 from crnn.checkpoint.store import load_checkpoint, save_checkpoint
@@ -21,7 +20,6 @@ from crnn.training.folder import store_config
 from crnn.training.journal import Journal
 from crnn.training.origin import starting_model
 from crnn.training.ranks import Ranks
-from crnn.training.sampled import ClassSampler
 from crnn.training.schedule import Position, Schedule
 from crnn.training.stepper import Stepper
 from crnn.training.validation import Validation, glance, validate
@@ -91,10 +89,6 @@ class Run:
         cores = usable_cores() // self.ranks.local_count
         # On a CPU, workers compete with the network for cores.
         return cores // 6 if self.ranks.device.type == "cpu" else min(cores - 1, 15)
-
-    @cached_property
-    def class_sampler(self) -> ClassSampler:
-        return ClassSampler(self.datasets.feeds, self.datasets.weights, self.model.alphabet.num_classes)
 
     @property
     def has_stalled(self) -> bool:
@@ -189,6 +183,9 @@ class Run:
             parts=config.train.accumulate,
             # Each new shape makes the convolution library plan afresh, and keep the plan.
             width_multiple=32 if self.ranks.device.type == "cuda" else 8,
+            equal_pixels=config.data.equal_pixels,
+            # A further part costs a GPU more in launches than it saves in padding.
+            max_padding=3 if self.ranks.device.type == "cuda" else 1.2,
             rank=self.ranks.rank,
             ranks=self.ranks.count,
         )

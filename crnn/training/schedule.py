@@ -52,11 +52,12 @@ class Schedule:
         return min(1.0, at.step / self._steps if self._steps else at.seconds / self._seconds)
 
     def learning_rate(self, at: Position) -> float:
-        """A linear warm-up, under a linear decay to zero."""
+        """A linear warm-up, a level stretch, and a linear fall over the last `decay` of the budget."""
         spent, warmup = self.spent(at), self._train.warmup
         reached = spent + (1 / self._steps if self._steps else 0)
         warmed = max(reached / warmup, (at.step + 1) / _MAX_WARMUP_STEPS) if warmup else 1
-        return self._train.lr * min(1, warmed, (1 - spent) / (1 - warmup))
+        decay = min(self._train.decay, 1 - warmup)
+        return self._train.lr * min(1, warmed, (1 - spent) / decay if decay else 1)
 
     def guides(self, at: Position) -> bool:
         guided = self._train.guided

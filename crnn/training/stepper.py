@@ -17,7 +17,6 @@ from crnn.model.network import Network
 from crnn.training.muon import Muon
 from crnn.training.objective import Objective
 from crnn.training.ranks import Ranks
-from crnn.training.sampled import ClassSampler
 
 _EPSILON, _STEADY_EPSILON = 1e-8, 3e-3
 
@@ -42,7 +41,7 @@ class Stepper:
                 warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated")
                 self._module = DistributedDataParallel(self.objective, broadcast_buffers=False)
         self._parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
-        self._optimizers = _optimizers(network, self._parameters, config, ranks)
+        self._optimizers = _optimizers(network, self._parameters, config, ranks, self.dtype)
         self._head_scales = None
         if config.finetune.checkpoint and config.finetune.steady_head:
             self._head_scales = torch.full_like(network.head.bias, _EPSILON / _STEADY_EPSILON)
@@ -74,13 +73,11 @@ class Stepper:
         """The network to validate and to save: the averaged one, if any."""
         return self._averaged or self.network
 
-    def step(
-        self, parts: list[Batch], step: int, lr: float, guided: bool, sampler: ClassSampler | None = None
-    ) -> None:
+    def step(self, parts: list[Batch], step: int, lr: float, guided: bool, sampled: bool = False) -> None:
         device = self._ranks.device
         statistics = [buffer for buffer in self.network.buffers() if buffer.is_floating_point()]
         before = torch.cat(statistics)
-        loss = self.accumulate(parts, guided, sampler)
+        loss = self.accumulate(parts, guided, sampled)
         for optimizer in self._optimizers:
             self._scaler.unscale_(optimizer)
         finite = nn.utils.clip_grad_norm_(self._parameters, self._config.train.clip).isfinite()
@@ -102,17 +99,19 @@ class Stepper:
         if self._averaged:
             self._average(self._averaged, step)
 
-    def accumulate(self, parts: list[Batch], guided: bool, sampler: ClassSampler | None = None) -> Tensor:
+    def accumulate(self, parts: list[Batch], guided: bool, sampled: bool = False) -> Tensor:
         """Leave the global batch's gradient in the parameters, and return this rank's loss."""
         total = torch.zeros((), device=self._ranks.device)
         lines = sum(len(part.widths) for part in parts)
         # DDP takes the mean over ranks, whose shares of the global batch may differ by a line.
         rank_weight = lines * self._ranks.count / self._config.train.batch_size
+        if self._config.data.equal_pixels:  # A few long lines then count as much as many short ones.
+            rank_weight = 1
         for part in parts:
             waits = isinstance(self._module, DistributedDataParallel) and part is not parts[-1]
             with self._module.no_sync() if waits else contextlib.nullcontext():  # type: ignore[operator]
                 with torch.autocast(total.device.type, self.dtype, enabled=self.dtype != torch.float32):
-                    loss = self._module(part, guided, sampler) * (len(part.widths) / lines)
+                    loss = self._module(part, guided, sampled) * (len(part.widths) / lines)
                 self._scaler.scale(loss * rank_weight).backward()
             total += loss.detach()
         return total
@@ -172,12 +171,19 @@ def _compute_dtype(precision: str, device: torch.device) -> torch.dtype:
     if precision != "auto":
         return getattr(torch, precision)
     if device.type != "cuda":
-        return torch.float32
+        return torch.bfloat16 if device.type == "cpu" and _cpu_has_bfloat16() else torch.float32
     return torch.bfloat16 if torch.cuda.get_device_capability(device)[0] >= 8 else torch.float16
 
 
+def _cpu_has_bfloat16() -> bool:
+    """In hardware. Where torch only emulates it, it is slower than float32."""
+    if hasattr(torch.cpu, "get_capabilities"):
+        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.cpu._is_avx512_bf16_supported()
+
+
 def _optimizers(
-    network: Network, parameters: list[nn.Parameter], config: Config, ranks: Ranks
+    network: Network, parameters: list[nn.Parameter], config: Config, ranks: Ranks, dtype: torch.dtype
 ) -> list[torch.optim.Optimizer]:
     train = config.train
 
@@ -194,4 +200,6 @@ def _optimizers(
     matrices = list(filter(for_muon, parameters))
     # On GPUs, sending the updates would cost more than making them.
     shares_work = ranks.count > 1 and ranks.device.type == "cpu"
-    return [adamw, Muon(matrices, train.lr, train.weight_decay, shares_work)] if matrices else [adamw]
+    if not matrices:
+        return [adamw]
+    return [adamw, Muon(matrices, train.lr, train.weight_decay, shares_work, dtype == torch.bfloat16)]

@@ -4,6 +4,7 @@ import torch
 
 from crnn.model.build import build_network
 from crnn.model.spec import ModelConfig, NetworkSpec
+from crnn.model.winograd import conv3x3
 
 MODERN = [ModelConfig(size="tiny"), ModelConfig(size="small"), ModelConfig(size="tiny", height=48)]
 SMALL_VGG = (8, 8, 16, 16, 16, 16, 16)
@@ -40,3 +41,14 @@ def test_padding_never_reaches_a_line(config):
     for image, width, logits in zip(images, widths, together, strict=True):
         alone = network(image[None, ..., :width], width[None])[0]
         torch.testing.assert_close(logits[: len(alone)], alone, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("height", [1, 2, 3, 4])
+@pytest.mark.parametrize("width", [1, 4, 7, 26])
+def test_winograds_convolution_has_torchs_values_and_gradients(height, width):
+    torch.manual_seed(0)
+    x, weight = torch.randn(3, 6, height, width).requires_grad_(), torch.randn(5, 6, 3, 3).requires_grad_()
+    upstream, results = torch.randn(3, 5, height, width), []
+    for y in (conv3x3(x, weight), torch.conv2d(x, weight, padding=1)):
+        results.append((y, *torch.autograd.grad(y, (x, weight), upstream)))
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)

@@ -12,6 +12,7 @@ from crnn.config import load_config
 from crnn.data.sources import open_source
 from crnn.training.ranks import Ranks
 from crnn.training.run import Run
+from crnn.training.schedule import Position, Schedule
 
 
 def test_a_run_learns_and_eval_agrees_with_its_validation(cli, trained, lines, metrics):
@@ -115,6 +116,38 @@ def test_an_epoch_shows_every_line_once_in_batches_of_similar_width(small_run, l
     assert sum(batch.widths.sum() for batch in batches) > 0.85 * sum(
         16 * batch.images.shape[3] for batch in batches
     )
+
+
+@pytest.mark.parametrize("batch_size", [1, 16])
+def test_equal_pixels_evens_out_the_steps_and_loses_no_line(small_run, tmp_path, batch_size):
+    rendered = ["data.train=synth", "alphabet=default", "synth.fonts=bundled", "data.pool=24"]
+    plain, even = (
+        started(small_run, tmp_path, *rendered, f"train.batch_size={batch_size}", more).pools[0]
+        for more in ("data.equal_pixels=false", "data.equal_pixels=true")
+    )
+    assert Counter(labels_of(even)) == Counter(labels_of(plain)) and all(even.steps) and len(even.steps) == 24
+
+    def largest_share(pool):
+        pixels = [sum(int(part.widths.sum()) for part in step) for step in pool.steps]
+        return max(pixels) * len(pixels) / sum(pixels)
+
+    assert batch_size == 1 or largest_share(even) < 1.5 < 3 < largest_share(plain)
+
+
+def test_a_held_rate_can_be_extended_and_then_decayed():
+    def rates(*words):
+        schedule = Schedule(load_config(None, ["train.lr=1", "train.warmup=0", *words]), None)
+        return [schedule.learning_rate(Position(step)) for step in (0, 50, 80, 90)]
+
+    assert rates("train.steps=100") == pytest.approx([1, 0.5, 0.2, 0.1])
+    assert rates("train.steps=100", "train.decay=0.2") == pytest.approx([1, 1, 1, 0.5])
+    assert rates("train.steps=200", "train.decay=0.2") == rates("train.steps=91", "train.decay=0") == [1] * 4
+
+
+@pytest.mark.parametrize(("has_it", "expected"), [(True, torch.bfloat16), (False, torch.float32)])
+def test_auto_precision_follows_the_processor(small_run, tmp_path, monkeypatch, has_it, expected):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_it}, raising=False)
+    assert started(small_run, tmp_path, "train.precision=auto").stepper.dtype == expected
 
 
 def test_sources_are_mixed_by_weight(small_run, lines, tmp_path):
