@@ -1,14 +1,28 @@
-# The bundled model's recipe. docs/model-card.md tells how to gather its fonts and extend the run.
-alphabet: default
+# The bundled model's recipe. docs/model-card.md tells how to gather its material and extend the run.
+alphabet: extended
 model: {size: lite}
-synth: {max_length: 24, vertical: 0}
+synth:
+  fonts: runs/material/fonts
+  backgrounds: runs/material/photos
+  corpus:
+    - runs/material/text/paragraphs.txt
+    - runs/material/text/sentences.txt
+    - runs/material/text/traditional.txt
+    - runs/material/text/addresses.txt
+    - runs/material/text/english.txt
+  own_share: 0.35
+  max_length: 48
+  traditional: 0.14
+  vertical: 0.025
 data:
   train: [{synth: true}]
-  val: [{synth: true, count: 300}]
-  pool: 48
+  val: [{synth: true, count: 1000}]
+  pool: 32
+  equal_pixels: true
 train:
-  steps: 9000
+  steps: 60000
   batch_size: 96
-  lr: 4e-3
-  guided: 0.5
-  sampled: 0.94
+  lr: 2.5e-3
+  warmup: 0.003
+  decay: 0.2
+  sampled: 0.99

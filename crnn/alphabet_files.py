@@ -16,8 +16,9 @@ from crnn.textfile import read_text
 
 logger = logging.getLogger(__name__)
 
-BUILT_IN = ("default", "common", "ascii", "digits")
+BUILT_IN = ("default", "extended", "common", "ascii", "digits")
 DEFAULT_FILE = Path(__file__).parent / "assets" / "alphabet-default.txt"
+EXTENSION_FILE = DEFAULT_FILE.with_name("alphabet-extension.txt")
 ASCII = "".join(map(chr, range(0x20, 0x7F)))
 MAX_ALPHABET_BYTES = 8 * 2**20
 
@@ -72,9 +73,18 @@ def gb2312_hanzi(level: int) -> str:
     return "".join(cell.decode("gb2312", "ignore") for cell in cells if not b"\xd7\xfa" <= cell < b"\xd8")
 
 
+def big5_common_hanzi() -> str:
+    """Big5's 5,401 common traditional characters."""
+    trails = [*range(0x40, 0x7F), *range(0xA1, 0xFF)]
+    cells = (bytes([lead, trail]) for lead in range(0xA4, 0xC7) for trail in trails)
+    return "".join(cell.decode("big5") for cell in cells if cell <= b"\xc6\x7e")
+
+
 def _built_in(name: str) -> list[str]:
     if name == "default":
         return list(read_text(DEFAULT_FILE).replace("\n", ""))
+    if name == "extended":
+        return _built_in("default") + read_text(EXTENSION_FILE).split()
     return list({"common": gb2312_hanzi(level=1), "ascii": ASCII, "digits": string.digits}[name])
 
 

@@ -15,7 +15,7 @@ from crnn.errors import CrnnError
 from crnn.files import with_home
 from crnn.model.spec import ModelConfig
 from crnn.section import FilePath, NameOrPath, Section
-from crnn.synth.config import SynthConfig
+from crnn.synth.config import SynthConfig, corpus_chars
 from crnn.training.config import BUDGETS, FinetuneConfig, LossConfig, TrainConfig
 
 _PACKAGE = Path(__file__).parent
@@ -41,10 +41,15 @@ class Config(Section):
             return Alphabet(chars)
         if self.alphabet == "auto":
             alphabet = trained or load_alphabet("default")
+            chars += corpus_chars(file for synth in self.synths_in_training() for file in synth.corpus)
         else:
             alphabet = load_alphabet(self.alphabet)
         grows = self.finetune.add_characters if trained else self.alphabet == "auto"
         return alphabet.extended(chars) if grows else alphabet
+
+    def synths_in_training(self) -> list[SynthConfig]:
+        replay = [self.synth] if self.finetune.checkpoint and self.finetune.replay else []
+        return [self.synth_for(source) for source in self.data.train if not source.path] + replay
 
     def synth_for(self, source: SourceConfig) -> SynthConfig:
         return SynthConfig(**self.synth.model_dump() | (source.synth or {}))

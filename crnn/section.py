@@ -8,7 +8,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from crnn.files import with_home
 
-_KEYWORDS = {"auto", "labels", "default", "common", "ascii", "digits", "bundled", "system", "pretrained"}
+_ALPHABETS = {"auto", "labels", "default", "extended", "common", "ascii", "digits"}
+_KEYWORDS = _ALPHABETS | {"bundled", "system", "pretrained"}
 
 
 class Section(BaseModel):

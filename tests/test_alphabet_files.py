@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crnn.alphabet_files import MAX_ALPHABET_BYTES, gb2312_hanzi, load_alphabet
+from crnn.alphabet_files import MAX_ALPHABET_BYTES, big5_common_hanzi, gb2312_hanzi, load_alphabet
 from crnn.errors import CrnnError
 
 
@@ -22,6 +22,12 @@ def test_the_default_covers_chinese_documents_with_no_twins():
     assert len(set(default.chars)) == len(default) == 8424
     assert default.missing(gb2312_hanzi(level=2) + "啰喆玥〇 ~A0，“”…￥℃≤①Ⅻ㎡") == []
     assert not any(char in default for char in "Ａ１\u3000・")
+
+
+def test_extended_adds_traditional_characters_and_moves_no_class():
+    default, extended = load_alphabet("default"), load_alphabet("extended")
+    assert extended.chars[:8424] == default.chars and len(set(extended.chars)) == len(extended) == 11096
+    assert len(set(big5_common_hanzi())) == 5401 and extended.missing(big5_common_hanzi() + "裏爲嘅") == []
 
 
 def test_the_smaller_built_ins():

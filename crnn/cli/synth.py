@@ -24,6 +24,7 @@ def run(args: argparse.Namespace) -> int:
     from crnn.alphabet_files import load_alphabet
     from crnn.config import load_config
     from crnn.cores import usable_cores
+    from crnn.synth.config import corpus_chars
     from crnn.synth.output import render_samples, write_lmdb, write_sheet
     from crnn.synth.renderer import Renderer
 
@@ -37,6 +38,8 @@ def run(args: argparse.Namespace) -> int:
     alphabet = load_alphabet("default" if config.alphabet in ("auto", "labels") else config.alphabet)
     # What training would draw: its first rendered source, if the config has one.
     settings = next((config.synth_for(each) for each in config.data.train if not each.path), config.synth)
+    if config.alphabet == "auto":
+        alphabet = alphabet.extended(corpus_chars(settings.corpus))
     renderer = Renderer(settings, alphabet, config.model.height)
     workers = usable_cores() if config.data.workers == "auto" else config.data.workers
     samples = render_samples(renderer, count, f"synth/{config.seed}", workers if count >= 2000 else 0)

@@ -1,51 +1,112 @@
-"""Cropping a typeset line as a detector or a person would: margins, stretch, slant and tilt."""
+"""Cropping a typeset line as a detector or a person would: margins, stretch, slant, tilt and bend."""
 
 import math
 from random import Random
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from crnn.synth.layout import Ink
+from crnn.synth.glyphs import Ink
 from crnn.synth.looks import Look
+from crnn.synth.surroundings import add_border, add_dust
 
 # At 32 pixels high, CTC needs a frame for each character and one between doubles.
 _MIN_CHAR_WIDTH = 0.22
+_MAX_ANGLE = math.radians(8)
+_MAX_RISE = 1.2  # In text heights. A line that climbs more is too small to read in its upright box.
+_MAX_CLIP = 0.13  # Of the text's height, at the top and at the bottom.
 
 
-def crop(ink: Ink, look: Look, em: int, height: int, rng: Random) -> tuple[Image.Image, np.ndarray]:
-    """The coverage at `height`, and each character's centre as a share of the width."""
+class Crop(NamedTuple):
+    """Each character's centre is a share of the coverage's width. `em` is the type's size in its pixels."""
+
+    coverage: Image.Image
+    centres: np.ndarray
+    em: float
+
+
+def crop(ink: Ink, look: Look, em: int, height: int, rng: Random) -> Crop:
     left, top, right, bottom = ink.box
-    canvas_height, canvas_width = ink.canvas.shape
-    loose = rng.random() < look.loose
+    loose, bordered = rng.random() < look.loose, rng.random() < look.borders
+    border = em * rng.uniform(0.04, 0.25) if bordered else 0
 
     def margin(reach: float) -> float:
-        return em * (rng.uniform(*look.margin) + (reach * rng.random() if loose else 0))
+        return border * 1.2 + em * (rng.uniform(*look.margin) + (reach * rng.random() ** 1.5 if loose else 0))
 
     slant = rng.uniform(-0.1, 0.33) * (bottom - top) / 2 if rng.random() < look.slanted else 0
-    x0, x1 = (
-        max(0, left - margin(0.8) - abs(slant) / 2),
-        min(canvas_width, right + margin(0.8) + abs(slant) / 2),
-    )
-    y0, y1 = max(0, top - margin(0.35)), min(canvas_height, bottom + margin(0.35))
+    wide = 4 if loose and rng.random() < 0.15 else 0.9
+    x0, x1 = left - margin(wide) - abs(slant) / 2, right + margin(wide) + abs(slant) / 2
+    y0, y1 = top - margin(0.5), bottom + margin(0.5)
+    if rng.random() < look.clipped and not bordered:
+        most = _MAX_CLIP * (bottom - top) * (1 if bottom - top > 0.85 * em else 0.4)
+        cuts_top, cuts_bottom = rng.choice(((True, False), (False, True), (True, True)))
+        y0 = top + most * rng.random() if cuts_top else y0
+        y1 = bottom - most * rng.random() if cuts_bottom else y1
     if x1 - x0 < 0.4 * em:
-        x0, x1 = max(0, x0 - 0.2 * em), min(canvas_width, x1 + 0.2 * em)
-    aspect = (x1 - x0) / (y1 - y0) * math.exp(max(-0.55, min(0.55, rng.gauss(0, look.stretch))))
-    size = (round(height * max(aspect, _MIN_CHAR_WIDTH * len(ink.centres), 0.3)), height)
+        x0, x1 = x0 - 0.2 * em, x1 + 0.2 * em
 
-    canvas = Image.fromarray(ink.canvas)
-    tilt = look.tilt * (y1 - y0) if rng.random() < look.tilted else 0
-    if not tilt and not slant:
-        image = canvas.resize(size, Image.Resampling.BICUBIC, (x0, y0, x1, y1))
-    else:
-        rise = rng.uniform(-tilt, tilt)
-        slant += rng.uniform(-tilt, tilt)
-        # Corners mostly move outwards, so that a tilt does not cut the text away.
-        top_left, top_right = (y0 - abs(rise) * 0.7 - tilt * rng.uniform(-0.2, 1) for _ in range(2))
-        low_left, low_right = (y1 + abs(rise) * 0.7 + tilt * rng.uniform(-0.2, 1) for _ in range(2))
-        corners = (
-            *(x0 - slant, top_left + rise, x0 + slant, low_left + rise),
-            *(x1 + slant, low_right - rise, x1 - slant, top_right - rise),
+    canvas = _arched(ink, em, rng) if rng.random() < look.arched else ink.canvas
+    corners = _corners((x0, y0, x1, y1), slant, look, rng)
+    seen = (y1 - y0) if corners is None else (corners[3] - corners[1] + corners[5] - corners[7]) / 2
+    aspect = (x1 - x0) / seen * math.exp(max(-0.6, min(0.6, rng.gauss(0, look.stretch))))
+    size = (round(height * max(aspect, _MIN_CHAR_WIDTH * len(ink.centres), 0.3)), height)
+    if corners is None:
+        x, y = math.floor(x0), math.floor(y0)
+        whole = Image.fromarray(canvas).crop((x, y, math.ceil(x1), math.ceil(y1)))
+        image = whole.resize(size, Image.Resampling.BICUBIC, (x0 - x, y0 - y, x1 - x, y1 - y))
+    else:  # A transform does not smooth what it shrinks.
+        fine = (round(size[0] * seen / height), round(seen)) if seen > 1.5 * height else size
+        image = Image.fromarray(canvas).transform(
+            fine, Image.Transform.QUAD, corners, Image.Resampling.BILINEAR
         )
-        image = canvas.transform(size, Image.Transform.QUAD, corners, Image.Resampling.BILINEAR)
-    return image, np.clip((np.array(ink.centres) - x0) / (x1 - x0), 0, 1)
+        image = image.resize(size, Image.Resampling.BICUBIC)
+    if bordered:
+        add_border(image, round(border * height / seen), rng)
+    if rng.random() < look.dusty:
+        add_dust(image, rng)
+    return Crop(image, np.clip((np.array(ink.centres) - x0) / (x1 - x0), 0, 1), em * height / seen)
+
+
+def blank_crop(height: int, rng: Random) -> Crop:
+    coverage = Image.new("L", (round(height * rng.uniform(0.5, 8)), height))
+    if rng.random() < 0.3:
+        add_border(coverage, height // 8, rng)
+    if rng.random() < 0.5:
+        add_dust(coverage, rng)
+    return Crop(coverage, np.zeros(0), height)
+
+
+def _corners(
+    box: tuple[float, float, float, float], slant: float, look: Look, rng: Random
+) -> tuple[float, ...] | None:
+    """The crop's corners on the canvas, anticlockwise from the top left. None if they are `box`'s."""
+    x0, y0, x1, y1 = box
+    rise = tilt = room = 0.0
+    if rng.random() < look.rotated:
+        angle = min(_MAX_ANGLE, _MAX_RISE * (y1 - y0) / (x1 - x0)) * rng.uniform(-1, 1)
+        rise = angle * (x1 - x0) / 2
+        slant, room = slant + angle * ((y1 - y0) / 2 + abs(rise)), abs(rise)
+    elif rng.random() < look.tilted:
+        tilt = look.tilt * (y1 - y0)
+        rise = rng.uniform(-tilt, tilt)
+        slant, room = slant + rng.uniform(-tilt, tilt), abs(rise) * 0.7
+    elif not slant:
+        return None
+    # Corners mostly move outwards, so that a tilt does not cut the text away.
+    top_left, top_right = (y0 - room - tilt * rng.uniform(-0.3, 0.8) for _ in range(2))
+    low_left, low_right = (y1 + room + tilt * rng.uniform(-0.3, 0.8) for _ in range(2))
+    return (
+        *(x0 - slant, top_left + rise, x0 + slant, low_left + rise),
+        *(x1 + slant, low_right - rise, x1 - slant, top_right - rise),
+    )
+
+
+def _arched(ink: Ink, em: int, rng: Random) -> np.ndarray:
+    """As on a bottle or near a book's spine. The text shrinks to stay inside its box."""
+    (_, top, _, bottom), (rows, columns) = ink.box, ink.canvas.shape
+    sag = min(0.16 * em, columns / 40) * rng.uniform(-1, 1)
+    curve = sag * np.cos(np.linspace(-np.pi, np.pi, columns) * rng.uniform(0.6, 1) + rng.uniform(-0.6, 0.6))
+    middle = (top + bottom) / 2
+    source = middle + (np.arange(rows) - middle) * (1 + 2 * abs(sag) / (bottom - top))
+    return np.take_along_axis(ink.canvas, np.rint(source[:, None] + curve).astype(int).clip(0, rows - 1), 0)

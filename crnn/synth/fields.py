@@ -4,10 +4,19 @@ import string
 from random import Random
 
 _UNITS = [
-    *"元元个件人次天岁年月日号名分折克米级期层页套张只倍度%%%℃°‰㎡gLmVWG",
+    *"元元个件人次天岁年月日号名分折克米级期层页套张只倍度%%%℃℃°‰㎡gLmVWGAΩ",
     *("万元", "亿元", "千克", "厘米", "毫升", "小时"),
     *("kg", "mg", "ml", "mL", "cm", "mm", "km", "kW", "Hz", "mAh", "GB"),
 ]
+_SI_UNITS = [
+    *("m²", "m³", "cm²", "cm³", "mm²", "km²", "m³/h", "kg/m³", "g/cm³", "m/s²", "km/h", "r/min", "MPa", "dB"),
+    *("μm", "μg", "μL", "μF", "μA", "μs", "μg/L", "μg/m³", "μmol/L", "mg/L", "mmol/L", "Ω", "kΩ", "MΩ", "℃"),
+]
+_MEASURES = (
+    "长度 宽度 面积 体积 容积 重量 浓度 含量 密度 温度 电压 电流 电阻 功率 压力 流量 厚度 直径 误差 精度 规格"
+)
+_ROMAN = "ⅠⅠⅠⅡⅡⅡⅢⅢⅢⅣⅣⅤⅤⅥⅦⅧⅨⅩⅪⅫ"
+_CIRCLED = "①②③④⑤⑥⑦⑧⑨⑩" * 3 + "⑪⑫⑬⑭⑮⑯⑰⑱⑲⑳"
 
 
 def digits(rng: Random, count: int) -> str:
@@ -27,7 +36,39 @@ def number(rng: Random) -> str:
 
 def quantity(rng: Random) -> str:
     span = rng.choice("-~×/*+±") + number(rng) if rng.random() < 0.12 else ""
-    return number(rng) + span + rng.choice(_UNITS)
+    return number(rng) + span + rng.choice(_UNITS if rng.random() < 0.75 else _SI_UNITS)
+
+
+def measurement(rng: Random) -> str:
+    sign = rng.choice(("", "", "", "", "：", "≤", "≥", "±", "<", "≈", "-", "Φ"))
+    return rng.choice(("", rng.choice(_MEASURES.split()))) + sign + number(rng) + rng.choice(_SI_UNITS)
+
+
+def numbered(rng: Random, word: str) -> str:
+    """`word` with a Roman or a circled numeral."""
+    roman, kind = rng.choice(_ROMAN), rng.choice("级类型期区段号度卷章部")
+    return rng.choice(
+        (
+            word + roman,
+            roman + kind + word,
+            word + roman + kind,
+            f"第{roman}{kind}",
+            rng.choice(_CIRCLED) + word,
+        )
+    )
+
+
+def readout(rng: Random) -> str:
+    """What a meter, a clock or a date coder shows."""
+    day = rng.choice(("", "-", ".", "/", " ")).join(
+        (str(rng.randint(2000, 2039)), f"{rng.randint(1, 12):02}", f"{rng.randint(1, 31):02}")
+    )
+    clock = ":".join(f"{rng.randrange(top):02}" for top in (24, 60, 60)[: rng.randint(2, 3)])
+    figure = rng.choice(("", "", "", "-")) + "".join(rng.choices(string.digits, k=rng.randint(1, 6)))
+    decimal = f"{figure}.{digits(rng, rng.randint(1, 3))}"
+    return rng.choice(
+        (day, day, clock, f"{day} {clock}", figure, figure, decimal, decimal, code(rng).upper())
+    )
 
 
 def amount(rng: Random) -> str:
@@ -35,7 +76,9 @@ def amount(rng: Random) -> str:
         places = ("万", "仟", "佰", "拾", "元")[rng.randrange(5) :]
         return "".join(rng.choice("壹贰叁肆伍陆柒捌玖") + place for place in places) + "整"
     value = int(10 ** rng.uniform(0, 7)) + rng.choice((0, 0, 0.5, rng.random()))
-    return rng.choice(("", "", "￥", "¥", "$")) + format(value, rng.choice((",.2f", ".2f", ".0f")))
+    return rng.choice(("", "", "", "￥", "¥", "¥", "$", "$", "€", "£")) + format(
+        value, rng.choice((",.2f", ".2f", ".0f"))
+    )
 
 
 def date(rng: Random) -> str:
@@ -91,7 +134,9 @@ def bullet(rng: Random) -> str:
         f"{count}）",
         f"第{count}条",
     )
-    return rng.choice((*marked, f"{rng.randint(1, 9)}.{rng.randint(1, 9)}", rng.choice("①②③④⑤□■●★◆*")))
+    return rng.choice(
+        (*marked, f"{rng.randint(1, 9)}.{rng.randint(1, 9)}", rng.choice(_CIRCLED), rng.choice("□□■●★◆*"))
+    )
 
 
 def value(rng: Random) -> str:

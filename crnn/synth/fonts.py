@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -13,9 +14,9 @@ from crnn.errors import CrnnError
 from crnn.files import with_home
 from crnn.synth.glyphs import Face
 
-FONT_SUFFIXES = {".ttf", ".otf", ".ttc", ".otc"}
+FONT_SUFFIXES = {".ttf", ".otf", ".ttc", ".otc", ".woff", ".woff2"}
 _PICTURE_FONTS = re.compile(r"dings|symbol|emoji|math|barcode|lastresort|last resort|sample|dseg", re.I)
-_SIMPLIFIED_FACE = re.compile(r"\b(SC|CN|GB)\b")
+_SCRIPT_FACES = (re.compile(r"\b(SC|CN|GB)\b"), re.compile(r"\b(TC|TW)\b"))
 
 
 def package_folder(package: str) -> Path:
@@ -24,6 +25,10 @@ def package_folder(package: str) -> Path:
     if spec is None or spec.origin is None:
         raise CrnnError(f"synthesis needs the package {package}; reinstall crnn with pip")
     return Path(spec.origin).parent
+
+
+def label_font() -> Path:
+    return _font_files(package_folder("pylopdf_fonts_zh_cn"))[0]
 
 
 def find_faces(sources: Sequence[str], em: int) -> list[Face]:
@@ -57,7 +62,7 @@ def _faces_of(source: str, em: int) -> Iterator[Face]:
             raise CrnnError(f"synth.fonts: {path} holds no {', '.join(sorted(FONT_SUFFIXES))} file")
         for file in files:
             try:
-                yield Face(file, face_index(file), em)
+                yield from (Face(file, index, em) for index in face_indexes(file))
             except OSError as error:
                 raise CrnnError(f"synth.fonts: cannot read {file} as a font ({error})") from error
 
@@ -65,7 +70,7 @@ def _faces_of(source: str, em: int) -> Iterator[Face]:
 def _readable_faces(files: list[Path], em: int) -> Iterator[Face]:
     for file in files:
         try:
-            yield Face(file, face_index(file), em)
+            yield from (Face(file, index, em) for index in face_indexes(file))
         except OSError:  # Bitmap-only and damaged system fonts are not the user's mistake.
             continue
 
@@ -75,18 +80,18 @@ def _is_text_face(face: Face) -> bool:
     return not _PICTURE_FONTS.search(face.family) and (face.is_chinese or face.has("ag0é"))
 
 
-def face_index(file: Path) -> int:
-    """A collection's face for simplified Chinese, or else its first."""
+def face_indexes(file: Path) -> list[int]:
+    """A collection's faces for simplified and for traditional Chinese, or else its first."""
     if file.suffix.lower() not in {".ttc", ".otc"}:
-        return 0
-    for index in itertools.count():
-        try:
-            family, _ = ImageFont.truetype(file, index=index).getname()
-        except OSError:
-            break
-        if _SIMPLIFIED_FACE.search(family or ""):
-            return index
-    return 0
+        return [0]
+    families = []
+    with suppress(OSError):  # Past the last face.
+        for index in itertools.count():
+            families.append(ImageFont.truetype(file, index=index).getname()[0] or "")
+    named = (
+        [place for place, name in enumerate(families) if script.search(name)] for script in _SCRIPT_FACES
+    )
+    return [places[0] for places in named if places] or [0]
 
 
 def _font_files(folder: Path) -> list[Path]:

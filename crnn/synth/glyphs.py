@@ -1,5 +1,6 @@
 """Rasterising glyphs once, so that a line is only pasted together."""
 
+import re
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,10 @@ from PIL import Image, ImageDraw, ImageFont
 
 CACHED_GLYPHS = 250_000  # About 350 MB when full, which takes some thirty Chinese faces.
 _UNASSIGNED = "\U0010fffd"
+_BODY_TYPE = re.compile(
+    r"Noto|Source Han|AR PL|TW-|WenQuanYi|Classical|S[ou]ng|Ming|Min[AB]|Hei|Han$|Fang|Kai$|Sim|Ping"
+)
+_SEGMENT_TYPE = re.compile(r"dseg|segment", re.I)
 
 
 class Glyph(NamedTuple):
@@ -20,6 +25,14 @@ class Glyph(NamedTuple):
     advance: float
 
 
+class Ink(NamedTuple):
+    """A line's coverage (H, W), each character's x, and the text's box: left, top, right, bottom."""
+
+    canvas: np.ndarray
+    centres: list[float]
+    box: tuple[int, int, int, int]
+
+
 class Face:
     """One font at one size."""
 
@@ -29,16 +42,19 @@ class Face:
         family, style = self.font.getname()
         self.family, self.style = family or file.stem, style or ""
         self._missing_box = self._draw(_UNASSIGNED)
-        square = self._draw("国") if self._covers(self._draw("国")) else None
+        square = next(filter(self._covers, map(self._draw, "国國")), None)
         self.is_chinese = square is not None
+        self.is_body_type = bool(_BODY_TYPE.search(self.family))
+        self.has_segments = bool(_SEGMENT_TYPE.search(self.family))
+        self.space = self.font.getlength(" ")
         # Fonts disagree on where the baseline crosses an ideograph.
         self._baseline = round(0.36 * em) if square is None else -(square.top + len(square.mask) // 2)
 
     @cached_property
     def darkness(self) -> float:
         """The share of a typical ideograph's box that is ink: about 0.3 in print, 0.7 on a poster."""
-        glyphs = filter(None, (glyph(self, char) for char in "国的是新用"))
-        return float(np.mean([found.mask.mean() for found in glyphs])) / 255
+        glyphs = filter(None, (glyph(self, char) for char in ("国的是新用" if self.is_chinese else "aeH25")))
+        return float(np.mean([found.mask.mean() for found in glyphs] or 128)) / 255
 
     def has(self, chars: str) -> bool:
         return all(glyph(self, char) is not None for char in chars)

@@ -6,13 +6,15 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from random import Random
 
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 from tqdm import tqdm
 
 from crnn.data.lmdb_writer import LmdbWriter
 from crnn.files import replacing
+from crnn.synth.fonts import label_font
 from crnn.synth.renderer import Renderer
 
+_LABEL_PIXELS, _ROW_PIXELS = 14, 56
 Sample = tuple[bytes, str]
 _worker_job: tuple[Renderer, str]
 
@@ -33,19 +35,22 @@ def write_lmdb(path: Path, samples: Iterable[Sample], count: int, overwrite: boo
 
 
 def write_sheet(path: Path, samples: Iterable[Sample], size: tuple[int, int] = (1400, 900)) -> None:
-    """As many lines as fit one picture, all 32 pixels high."""
-    sheet, x, y = Image.new("RGB", size, "#888"), 0, 0
-    for file, _ in samples:
+    """As many lines as fit one picture, all 32 pixels high, each above its label."""
+    sheet, x, y = Image.new("RGB", size, "#444"), 0, 0
+    font = ImageFont.truetype(label_font(), _LABEL_PIXELS)
+    for file, label in samples:
         image = Image.open(io.BytesIO(file))
         width = round(image.width * 32 / image.height)
-        if x and x + width > sheet.width:
-            x, y = 0, y + 36
-        if y + 32 > sheet.height:
+        room = max(width, round(font.getlength(label)))
+        if x and x + room > sheet.width:
+            x, y = 0, y + _ROW_PIXELS
+        if y + _ROW_PIXELS > sheet.height:
             break
         sheet.paste(image.resize((width, 32)), (x, y))
-        x += width + 4
+        ImageDraw.Draw(sheet).text((x, y + 32), label, "white", font)
+        x += room + 8
     with replacing(path) as scratch:
-        sheet.crop((0, 0, sheet.width, min(sheet.height, y + 32))).save(scratch)
+        sheet.crop((0, 0, sheet.width, min(sheet.height, y + _ROW_PIXELS))).save(scratch)
 
 
 def _sample(renderer: Renderer, stream: str, index: int) -> Sample:

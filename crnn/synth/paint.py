@@ -3,15 +3,21 @@
 from random import Random
 
 import numpy as np
-from PIL import Image, ImageFilter
+from PIL import Image, ImageDraw, ImageFilter
 
 from crnn.synth.looks import Look
-from crnn.synth.textures import noise, texture
+from crnn.synth.textures import Backgrounds, noise
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+_EFFECTS = {
+    "outline": 36, "hollow": 9, "glow": 12, "shadow": 20,
+    "embossed": 6, "graded": 8, "patterned": 4, "two-tone": 7,
+}  # fmt: skip
 
 
-def paint(coverage: Image.Image, look: Look, mode: str, rng: Random) -> tuple[np.ndarray, float]:
+def paint(
+    coverage: Image.Image, look: Look, backgrounds: Backgrounds, mode: str, rng: Random
+) -> tuple[np.ndarray, float]:
     """Pixels (H, W, channels) from 0 to 255 in `mode` L or RGB, and the text's contrast."""
     size, coloured = coverage.size, rng.random() < look.coloured
 
@@ -34,20 +40,65 @@ def paint(coverage: Image.Image, look: Look, mode: str, rng: Random) -> tuple[np
         mask = _photocopy(mask, rng)
 
     has_effect, faint = rng.random() < look.effects, rng.random() < look.faint
-    if rng.random() < look.textured:
-        patch = texture(rng, size, mode)
-        strength = rng.random() ** 2 * (1.3 if has_effect else 0.9) * contrast / 150
+    opacity = rng.uniform(0.5 if has_effect else 0.3, 0.8) if faint else 1
+    # Thin or faint strokes are lost in less clutter.
+    presence = opacity * min(1, float(np.sqrt((mask * mask).mean())) / 0.42 or 1)
+    if rng.random() < look.over_picture:
+        ground, ink_grey = _picture(backgrounds.patch(rng, size, mode), has_effect, presence, rng)
+        ink, contrast = colour(ink_grey), 120
+    elif rng.random() < look.textured:
+        patch = backgrounds.patch(rng, size, mode)
+        strength = rng.random() ** 2 * (1.3 if has_effect else 0.9) * contrast / 150 * presence**0.5
         ground = ground + (patch - patch.mean()) * (strength if coloured else strength * 0.4)
     pixels = ground
     if has_effect:
         pixels, ink = _apply_effect(mask, ground, ink, colour(_contrasting(ink_grey, rng)), rng)
     pixels = pixels + (ink - pixels) * mask
     if faint:  # A watermark.
-        opacity = rng.uniform(0.3, 0.7)
         pixels, contrast = ground + (pixels - ground) * opacity, contrast * opacity
+    if rng.random() < look.watermarked:
+        pixels = pixels + (ink - pixels) * _other_text(coverage, rng)
+    if rng.random() < look.scratched:
+        pixels = pixels + (colour(rng.uniform(0, 255)) - pixels) * _scratches(size, rng)
     if rng.random() < look.uneven_light:
         pixels = pixels * _smooth_field(rng, size, 0.55, 1.15)
     return pixels, contrast
+
+
+def _picture(patch: np.ndarray, has_edge: bool, presence: float, rng: Random) -> tuple[np.ndarray, float]:
+    """A background as busy as leaves the text legible, and the shade of text that shows on it."""
+    # Fine grain hides strokes better than broad shapes do.
+    mean, spread = float(patch.mean()), float(patch.std() + 2 * np.abs(np.diff(patch, axis=0)).mean()) + 1
+    if (
+        rng.random() < 0.2
+    ):  # An object's outline, with the text darker than one side and lighter than the other.
+        side = np.clip(_smooth_field(rng, patch.shape[1::-1], -1, 1) * rng.uniform(4, 30), -1, 1)
+        grey = rng.uniform(90, 180)
+        return grey + side * rng.uniform(50, 90) + (patch - mean) * min(1, 18 * presence / spread), grey
+    if has_edge:
+        grey = rng.uniform(200, 255) if rng.random() < 0.7 else rng.uniform(0, 255)
+        return mean + (patch - mean) * min(1.5, 80 * presence / spread), grey
+    grey = rng.uniform(0, 40) if mean > rng.uniform(120, 200) else rng.uniform(235, 255)
+    return mean + (patch - mean) * min(
+        1.5, abs(grey - mean) * presence * rng.uniform(0.2, 0.75) / spread
+    ), grey
+
+
+def _other_text(coverage: Image.Image, rng: Random) -> np.ndarray:
+    """The line's own mirror image, large and askew like a watermark, or as it shows through paper."""
+    zoom, slope = rng.choice(((1, 0), (rng.uniform(0.35, 0.8), rng.uniform(-0.3, 0.3))))
+    start, rise = rng.uniform(0.7, 1) * coverage.width, rng.uniform(-0.4, 0.4) * coverage.height
+    mapping = (-zoom, slope * zoom, start, slope * zoom, zoom, rise - slope * zoom * start * rng.random())
+    other = coverage.transform(coverage.size, Image.Transform.AFFINE, mapping, Image.Resampling.BILINEAR)
+    return np.asarray(other, np.float32)[..., None] * (rng.uniform(0.08, 0.35) / 255)
+
+
+def _scratches(size: tuple[int, int], rng: Random) -> np.ndarray:
+    marks = Image.new("L", size)
+    for _ in range(rng.randint(1, 3)):
+        points = [(rng.uniform(0, size[0]), rng.uniform(-0.5, 1.5) * size[1]) for _ in range(2)]
+        ImageDraw.Draw(marks).line(points, rng.randint(120, 255), rng.choice((1, 1, 2)))
+    return np.asarray(marks, np.float32)[..., None] / 255
 
 
 def _contrasting(grey: float, rng: Random) -> float:
@@ -59,14 +110,19 @@ def _apply_effect(
 ) -> tuple[np.ndarray, np.ndarray]:
     """What lies under the letters, and their fill."""
     height, width, _ = mask.shape
-    kind = rng.choices(
-        ("outline", "hollow", "glow", "shadow", "graded", "two-tone"), (32, 12, 12, 24, 12, 8)
-    )[0]
+    kind = rng.choices(list(_EFFECTS), list(_EFFECTS.values()))[0]
+    if kind == "embossed":
+        lit = np.roll(mask, (rng.choice((-1, 1)), rng.choice((-1, 1))), (0, 1))
+        return ground + (edge - ground) * lit, ink + (ground - ink) * rng.uniform(0, 0.7)
+    if kind == "patterned":
+        return ground, ink + (edge - ink) * _smooth_field(rng, (width, height), 0, 0.65, width // 8 + 2)
     if kind == "graded":
         ramp = np.linspace(0, rng.uniform(0.3, 0.7), height, dtype=np.float32)[:: rng.choice((1, -1))]
         return ground, ink + (edge - ink) * ramp[:, None, None]
     if kind == "two-tone":  # Part of the line swaps its colours, as on a banner.
         swapped = (np.arange(width) > rng.uniform(0.2, 0.8) * width)[None, :, None]
+        if rng.random() < 0.2:
+            swapped = (np.arange(height) > rng.uniform(0.3, 0.7) * height)[:, None, None]
         return np.where(swapped, ink, ground), np.where(swapped, ground, ink)
     if kind == "shadow":
         under = np.roll(mask, (rng.choice((-1, 1, 1, 2)), rng.choice((-1, 1, 1, 2))), (0, 1))
@@ -77,7 +133,9 @@ def _apply_effect(
         under = _grown(mask, 1 if kind == "hollow" else rng.choice((1, 1, 2, 2, 3)))
     if kind == "hollow":
         return ground + (ink - ground) * under, ground
-    if rng.random() < 0.35:  # Letters near the ground's shade, which only their edge sets off.
+    if kind == "outline" and rng.random() < 0.15:  # A second outline, around the first.
+        ground = ground + (ink - ground) * _grown(under, 1)
+    if rng.random() < 0.3:  # Letters near the ground's shade, which only their edge sets off.
         edge, ink = ink, edge
     return ground + (edge - ground) * under, ink
 
@@ -99,10 +157,13 @@ def _blurred(mask: np.ndarray, radius: float) -> np.ndarray:
 
 def _photocopy(mask: np.ndarray, rng: Random) -> np.ndarray:
     """Harden the edges at a random threshold, which fattens strokes or breaks the thin ones."""
-    grain = noise(rng, mask.shape) * rng.uniform(0, 0.25)
+    grain = noise(rng, mask.shape) * rng.uniform(0, 0.3)
+    if rng.random() < 0.3:  # Worn type or a dry ribbon: strokes fade in patches.
+        patches = noise(rng, (len(mask) // 3, mask.shape[1] // 3 + 1))
+        grain = grain + 0.22 * np.asarray(Image.fromarray(patches).resize(mask.shape[1::-1]))[..., None]
     return np.clip((mask * (1 + grain) - rng.uniform(0, 0.25)) * rng.uniform(1.1, 2.4), 0, 1)
 
 
-def _smooth_field(rng: Random, size: tuple[int, int], low: float, high: float) -> np.ndarray:
-    knots = np.array([[rng.uniform(low, high) for _ in range(4)] for _ in range(2)], np.float32)
+def _smooth_field(rng: Random, size: tuple[int, int], low: float, high: float, cells: int = 4) -> np.ndarray:
+    knots = np.array([[rng.uniform(low, high) for _ in range(cells)] for _ in range(2)], np.float32)
     return np.asarray(Image.fromarray(knots).resize(size, Image.Resampling.BILINEAR))[..., None]

@@ -1,24 +1,25 @@
 """A labelled line from a random generator."""
 
 from collections.abc import Sequence
-from functools import cache
 from random import Random
 from typing import Any, NamedTuple
 
 import numpy as np
-from opencc import OpenCC
 from PIL import Image
 
 from crnn.alphabet import Alphabet
 from crnn.errors import CrnnError
-from crnn.synth.camera import crop
+from crnn.synth.camera import blank_crop, crop
 from crnn.synth.config import SynthConfig
 from crnn.synth.damage import damage
 from crnn.synth.fonts import find_faces
 from crnn.synth.layout import Typesetter
 from crnn.synth.looks import LOOKS
 from crnn.synth.paint import paint
-from crnn.synth.text import TextSampler, is_han
+from crnn.synth.script import Traditional, is_han, traditional_only
+from crnn.synth.stamps import stamp
+from crnn.synth.text import TextSampler
+from crnn.synth.textures import Backgrounds
 
 
 class Line(NamedTuple):
@@ -36,7 +37,7 @@ class Renderer:
         self, config: SynthConfig, alphabet: Alphabet, height: int, focus: Sequence[str] = ()
     ) -> None:
         self._arguments = (config, alphabet, height, focus)
-        self._config, self._alphabet, self._height = config, alphabet, height
+        self._config, self._height = config, height
         self._em = height * 9 // 8
         self.faces = find_faces(config.fonts, self._em)
         chars = [char for char in dict.fromkeys(alphabet.chars) if len(char) == 1]
@@ -45,6 +46,8 @@ class Renderer:
         if not set(drawable) - {" "}:
             raise CrnnError("synth.fonts: no font has any character of the alphabet; add 'bundled'")
         self._text = TextSampler(config, drawable, focus)
+        self._traditional = Traditional(drawable, self._can_draw, config.rare)
+        self._backgrounds = Backgrounds(config.backgrounds)
         self._typesetters = {name: Typesetter(self.faces, LOOKS[name]) for name in config.looks}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -58,41 +61,27 @@ class Renderer:
             text += f"; no font has {len(self.undrawable)} characters: {''.join(self.undrawable[:20])!r}"
         return text
 
-    def text(self, rng: Random) -> str:
-        return "" if rng.random() < self._config.blank else self._text.draw(rng)
-
     def line(self, rng: Random, mode: str = "L") -> Line:
         config = self._config
         name = rng.choices(list(config.looks), list(config.looks.values()))[0]
         look = LOOKS[name]
-        text = self.text(rng)
+        text = "" if rng.random() < config.blank else self._text.draw(rng, readout=look.displayed > 0)
         if text:
-            vertical = (
-                rng.random() < config.vertical and len(text) > 1 and is_han(text[0]) and is_han(text[-1])
-            )
-            shown = self._in_traditional(text) if rng.random() < config.traditional else text
-            ink = self._typesetters[name].set(shown, rng, vertical)
-            coverage, centres = crop(ink, look, self._em, self._height, rng)
+            converts = rng.random() < config.traditional
+            shown, label = self._traditional(text, rng) if converts else (text, text)
+            if label != text and config.patterns:  # A pattern's text keeps its spelling.
+                shown = label = text
+            is_column = len(text) > 1 and is_han(text[0]) and is_han(text[-1])
+            vertical = rng.random() < config.vertical and is_column
+            traditional = converts or not traditional_only().isdisjoint(shown)
+            ink = self._typesetters[name].set(shown, rng, vertical, traditional)
+            coverage, centres, em = crop(ink, look, self._em, self._height, rng)
         else:
-            coverage = Image.new("L", (round(self._height * rng.uniform(0.5, 8)), self._height))
-            centres = np.zeros(0)
-        pixels, contrast = paint(coverage, look, mode, rng)
-        return Line(damage(pixels, contrast, look, rng), text, centres)
+            label, (coverage, centres, em) = "", blank_crop(self._height, rng)
+        pixels, contrast = paint(coverage, look, self._backgrounds, mode, rng)
+        if rng.random() < look.stamped:
+            pixels = stamp(pixels, self.faces[0], rng)
+        return Line(damage(pixels, contrast, em, look, rng), label, centres)
 
     def _can_draw(self, char: str) -> bool:
-        return any(face.has(char) for face in self.faces)
-
-    def _in_traditional(self, text: str) -> str:
-        """Traditional forms that the alphabet lacks are drawn under their simplified labels."""
-        converted = _to_traditional().convert(text)
-        if len(converted) != len(text):
-            return text
-        return "".join(
-            new if new not in self._alphabet and self._can_draw(new) else old
-            for old, new in zip(text, converted, strict=True)
-        )
-
-
-@cache
-def _to_traditional() -> OpenCC:
-    return OpenCC("s2tw")
+        return char == " " or any(face.has(char) for face in self.faces)

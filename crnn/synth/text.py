@@ -11,7 +11,8 @@ from rstr.xeger import Xeger
 from crnn.errors import CrnnError
 from crnn.synth import fields
 from crnn.synth.config import SynthConfig
-from crnn.synth.words import chinese_words, english_words, everyday_words
+from crnn.synth.script import is_han, traditional_only
+from crnn.synth.words import chinese_words, english_prose, english_words, everyday_words
 from crnn.textfile import read_text
 
 log = logging.getLogger(__name__)
@@ -37,10 +38,6 @@ _PAIRS = (
 _ADDRESS_PARTS = ("省", "市", "区", "县", "镇", "街道", "路", "大道", "村")
 
 
-def is_han(char: str) -> bool:
-    return "\u3400" <= char <= "\u9fff" or char >= "\U00020000"
-
-
 class TextSampler:
     """Lines over `chars`. Those in `focus` turn up far more often than their share."""
 
@@ -50,22 +47,36 @@ class TextSampler:
         marks = [char for char in chars if not is_han(char) and char != " "]
         self._han = [char for char in chars if is_han(char)] or marks
         self._marks = marks or self._han
+        self._simplified = [char for char in self._han if char not in traditional_only()] or self._han
         self._focus = [char for char in focus if char in self._known]
         self._corpus = [line for file in config.corpus for line in self._read_corpus(Path(file))]
         for pattern in config.patterns:
             self._check_pattern(pattern)
-        self._words, self._names, self._places = chinese_words(self._known)
+        self._words, self._names, self._places = chinese_words(self._known - traditional_only())
         self._everyday = everyday_words(self._known)
         self._english = english_words()
 
-    def draw(self, rng: Random) -> str:
+    def draw(self, rng: Random, readout: bool = False) -> str:
+        """With `readout`, figures as a display shows them, unless the user's own text leaves no room."""
         config = self._config
-        if (self._corpus or config.patterns) and rng.random() < config.own_share:
+        has_own = self._corpus or config.patterns
+        if has_own and rng.random() < config.own_share and (config.own_share == 1 or not readout):
             return self._own(rng)
         length = self._length(rng)
-        kinds = (self._phrase, self._sentence, self._field, self._address, self._latin, self._value)
-        weights = (52, 13, 14, 3, 6, 12) if length < 10 else (12, 58, 14, 5, 9, 2)
-        text = self._spelt(rng.choices(kinds, weights)[0](rng, length))
+        kinds = {  # With their odds in a short line and in a long one.
+            self._phrase: (44, 10),
+            self._sentence: (10, 48),
+            self._field: (12, 13),
+            self._address: (2, 4),
+            self._name: (4, 1),
+            self._latin: (6, 10),
+            self._mixed: (3, 8),
+            self._identifier: (3, 3),
+            self._value: (10, 2),
+            self._technical: (6, 1),
+        }
+        kind = rng.choices(list(kinds), [odds[length >= 10] for odds in kinds.values()])[0]
+        text = self._spelt(fields.readout(rng) if readout else kind(rng, length))
         while len(text) < config.min_length:
             text += self._word(rng)
         if self._focus and rng.random() < min(0.5, 0.1 + 0.01 * len(self._focus)):
@@ -75,7 +86,7 @@ class TextSampler:
 
     def _length(self, rng: Random) -> int:
         shortest, longest = self._config.min_length, self._config.max_length
-        if rng.random() < 0.06:
+        if rng.random() < 0.05:
             return rng.randint(shortest, longest)
         return min(longest, shortest + int(rng.lognormvariate(1.35, 0.75)))
 
@@ -88,15 +99,44 @@ class TextSampler:
         if self._words and rng.random() >= self._config.rare:
             is_everyday = self._everyday and rng.random() < self._config.everyday
             return (rng.choice(self._everyday) if is_everyday else self._words).draw(rng)
-        return rng.choice(self._marks) if rng.random() < 0.1 else "".join(rng.choices(self._han, k=2))
+        return rng.choice(self._marks) if rng.random() < 0.1 else "".join(rng.choices(self._simplified, k=2))
 
     def _phrase(self, rng: Random, length: int) -> str:
-        if length <= 3 and rng.random() < 0.08:
-            return self._names.draw(rng)[:1] + "".join(self._word(rng)[0] for _ in range(length - 1))
         text = self._word(rng)
         while len(text) < length:
             text += (" " if rng.random() < 0.04 else "") + self._word(rng)
         return text[: length + 1]
+
+    def _name(self, rng: Random, length: int) -> str:
+        """Given names are where rare characters turn up."""
+        names = (
+            self._names.draw(rng)[:1]
+            + "".join(rng.choice((rng.choice(self._simplified), self._word(rng)[0])) for _ in range(size))
+            for size in rng.choices((1, 2, 2), k=length // 5 + 1)
+        )
+        return rng.choice("、、 ，").join(names)
+
+    def _technical(self, rng: Random, _length: int) -> str:
+        return fields.measurement(rng) if rng.random() < 0.5 else fields.numbered(rng, self._word(rng))
+
+    def _mixed(self, rng: Random, length: int) -> str:
+        """English words inside Chinese, as in manuals."""
+        text = ""
+        while len(text) < length:
+            case = rng.choice((0, 1, 1, 2))
+            words = " ".join(self._english_word(rng, case) for _ in range(rng.choice((1, 1, 2, 2, 3))))
+            text += self._phrase(rng, rng.randint(1, 4)) + words
+        return text + self._word(rng)
+
+    def _identifier(self, rng: Random, length: int) -> str:
+        parts = [
+            self._english_word(rng, rng.choice((0, 0, 0, 1, 2)))
+            if rng.random() < 0.8
+            else fields.digits(rng, 2)
+            for _ in range(2 + min(3, length // 5))
+        ]
+        joined = rng.choice(("_", "_", "_", "_", "-", ".", "/", "\\", "")).join(parts)
+        return joined + rng.choice(("",) * 12 + (".txt", ".jpg", ".pdf", "()", "[0]", "=1", "#2"))
 
     def _sentence(self, rng: Random, length: int) -> str:
         text = fields.bullet(rng) if rng.random() < 0.15 else ""
@@ -145,6 +185,9 @@ class TextSampler:
                 (f"{name}{fields.number(rng)}@", f"{name}@", "www.", "http://", "https://www.")
             )
             return start + host + rng.choice((".com", ".cn", ".com.cn", ".net", ".org"))
+        if rng.random() < 0.35:
+            start = rng.randrange(len(english_prose()))
+            return " ".join(english_prose()[start : start + 1 + length // 3])
         case = rng.choice((0, 0, 1, 1, 2))
         text = self._english_word(rng, case or rng.randrange(2))
         while len(text) < 1.6 * length:
@@ -175,10 +218,16 @@ class TextSampler:
         text = read_text(file)
         if unknown := sorted({char for char in set(text) - self._known if not char.isspace()}):
             log.warning(
-                "%s: %d characters are outside the alphabet or the fonts, and are left out of its lines: %s",
+                "%s: %d characters are outside the alphabet or the fonts, and its lines are cut at them: %s",
                 *(file, len(unknown), "".join(unknown[:40])),
             )
-        lines = [spelt for line in text.splitlines() if (spelt := self._spelt(" ".join(line.split())))]
+        # A line ends at such a character: closing the gap would join words that never stand together.
+        breaks = dict.fromkeys(map(ord, unknown), "\n")
+        lines = [
+            spelt
+            for line in text.translate(breaks).splitlines()
+            if (spelt := self._spelt(" ".join(line.split())))
+        ]
         if not lines:
             raise CrnnError(f"synth.corpus: {file} has no text that the alphabet can spell")
         return lines

@@ -1,23 +1,65 @@
 """Backgrounds and noise, made once and cropped at random."""
 
+import math
+from collections.abc import Sequence
 from functools import cache
 from random import Random
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
+from crnn.errors import CrnnError
+from crnn.image_paths import expand
+
 _TEXTURES = 96
 _SIDE = 256
+_PHOTO_SIDE = 1024
+MAX_PHOTOS = 500  # Each worker keeps them all, at up to 4 MB each.
+
+
+class Backgrounds:
+    """The user's photographs, if any, and made-up textures."""
+
+    def __init__(self, sources: Sequence[str]) -> None:
+        files = [file for source in sources for file in expand(source)]
+        if len(files) > MAX_PHOTOS:
+            raise CrnnError(f"synth.backgrounds: {len(files):,} images are over the limit of {MAX_PHOTOS}")
+        self._photos = {"RGB": list(map(_read_photo, files))}
+        self._photos["L"] = [photo.convert("L") for photo in self._photos["RGB"]]
+
+    def patch(self, rng: Random, size: tuple[int, int], mode: str) -> np.ndarray:
+        """(H, W, channels) from 0 to 255."""
+        if self._photos[mode] and rng.random() < 0.6:
+            return _patch(rng.choice(self._photos[mode]), rng.uniform(0.6, 4), size, rng)
+        return texture(rng, size, mode)
 
 
 def texture(rng: Random, size: tuple[int, int], mode: str) -> np.ndarray:
     """A patch (H, W, channels) of values from 0 to 255: cloud, cloth or clutter."""
+    return _patch(_texture(rng.randrange(_TEXTURES), mode), rng.uniform(0.25, 1.6), size, rng)
+
+
+def _patch(picture: Image.Image, zoom: float, size: tuple[int, int], rng: Random) -> np.ndarray:
+    """A line that is longer than the picture sees it mirrored."""
     width, height = size
-    zoom = min(rng.uniform(0.25, 1.6), _SIDE / max(size))
-    x, y = rng.uniform(0, _SIDE - width * zoom), rng.uniform(0, _SIDE - height * zoom)
-    box = (max(0, x), max(0, y), min(_SIDE, x + width * zoom), min(_SIDE, y + height * zoom))
-    patch = _texture(rng.randrange(_TEXTURES), mode).resize(size, Image.Resampling.BILINEAR, box)
-    return np.asarray(patch, np.float32).reshape(height, width, -1)
+    zoom = min(zoom, picture.height / height, picture.width)
+    shown = min(width, math.floor(picture.width / zoom))
+    x, y = rng.random() * (picture.width - shown * zoom), rng.random() * (picture.height - height * zoom)
+    box = (max(0, x), max(0, y), min(picture.width, x + shown * zoom), min(picture.height, y + height * zoom))
+    patch = np.asarray(picture.resize((shown, height), Image.Resampling.BILINEAR, box), np.float32)
+    patch = patch.reshape(height, shown, -1)
+    return patch if shown == width else np.pad(patch, ((0, 0), (0, width - shown), (0, 0)), "symmetric")
+
+
+def _read_photo(file: str) -> Image.Image:
+    try:
+        with Image.open(file) as photo:
+            photo.thumbnail((_PHOTO_SIDE, _PHOTO_SIDE))
+            return photo.convert("RGB")
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        raise CrnnError(
+            f"synth.backgrounds: {file} is not an image, nor a folder of some ({error})"
+        ) from error
 
 
 def noise(rng: Random, shape: tuple[int, ...]) -> np.ndarray:

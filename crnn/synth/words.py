@@ -59,3 +59,10 @@ def everyday_words(chars: frozenset[str]) -> tuple[Words, ...]:
 def english_words() -> Words:
     """The vocabulary of Python's built-in help, the one English text that every install has."""
     return Words(Counter(re.findall(r"\b[a-z]{1,14}\b", " ".join(help_topics.values()).lower())))
+
+
+@cache
+def english_prose() -> list[str]:
+    """The words and punctuation of its sentences, in order."""
+    text = " ".join(" ".join(help_topics.values()).split())
+    return " ".join(re.findall(r"[A-Z][a-z]+(?:,? [a-z]+){5,}[.:]", text)).split()

@@ -1,3 +1,4 @@
+import io
 import re
 from random import Random
 
@@ -8,15 +9,27 @@ from PIL import Image
 from crnn import CrnnError
 from crnn.alphabet import Alphabet
 from crnn.alphabet_files import load_alphabet
+from crnn.config import load_config
 from crnn.data.sources import open_source
 from crnn.synth.config import SynthConfig
 from crnn.synth.fonts import find_faces, package_folder
-from crnn.synth.output import render_samples
+from crnn.synth.output import render_samples, write_sheet
 from crnn.synth.renderer import Renderer
+from crnn.synth.script import traditional_only
 from crnn.synth.text import TextSampler
 
 DEFAULT = load_alphabet("default")
 LATIN_FONT = package_folder("matplotlib") / "mpl-data" / "fonts" / "ttf" / "DejaVuSans.ttf"
+
+MORE_KINDS = (
+    r"[a-z]_[a-z]",
+    r"\dμ",
+    r"m[²³]",
+    r"[€£]\d",
+    r"[Ⅰ-Ⅻ][级类型]",
+    "[①-⑩]",
+    r"[一-龥][A-Z]\w+ [A-Z]\w+[一-龥]",
+)
 
 
 def renderer(alphabet=DEFAULT, height=32, focus=(), **settings):
@@ -72,7 +85,7 @@ def test_everyday_words_are_common_but_do_not_swamp_a_small_alphabet():
 def test_text_is_varied_and_keeps_to_its_lengths():
     lines = texts(3000)
     assert {1, 40} <= set(map(len, lines)) and max(map(len, lines)) == 40
-    for kind in (r"\d{4}年\d+月", r"\d\.\d\d", r"[a-z]+ [a-z]+", r"市.*路", r"（.+）", r"\w："):
+    for kind in (r"\d{4}年\d+月", r"\d\.\d\d", r"[a-z]+ [a-z]+", r"市.*路", r"（.+）", r"\w：", *MORE_KINDS):
         assert any(re.search(kind, line) for line in lines), kind
     assert all(3 <= len(line) <= 6 for line in texts(chars="0123456789", min_length=3, max_length=6))
 
@@ -85,7 +98,7 @@ def test_patterns_and_corpora_replace_the_built_in_text(tmp_path, caplog):
     plate = "[京沪][A-Z]·[A-Z0-9]{5}"
     assert all(re.fullmatch(plate, line) for line in texts(patterns=plate))
     (tmp_path / "corpus.txt").write_text("第一行\r\n\r\n第二☃行\r\n", encoding="gb18030")
-    assert set(texts(corpus=str(tmp_path / "corpus.txt"))) == {"第一行", "第二行"}
+    assert set(texts(corpus=str(tmp_path / "corpus.txt"))) == {"第一行", "第二", "行"}
     assert "☃" in caplog.text
     for pattern, message in (("[a-", "regular expression"), ("☃", "lack")):
         with pytest.raises(CrnnError, match=message):
@@ -107,3 +120,60 @@ def test_the_command_writes_a_database_or_a_sheet_and_overwrites_neither(cli, pl
     assert cli("synth", tmp_path / "own", "--count", 1, "data.train=[{synth: {fonts: absent}}]").status == 1
     assert len(open_source(tmp_path / "db")) == 12
     assert Image.open(tmp_path / "sheet.png").width == 1400
+
+
+def test_traditional_lines_are_labelled_as_drawn_where_the_alphabet_allows(tmp_path):
+    (tmp_path / "corpus.txt").write_text("这里说的国语", encoding="utf-8")
+    own = {"corpus": str(tmp_path / "corpus.txt"), "traditional": 1, "rare": 0, "blank": 0}
+
+    def labels(made):
+        return {made.line(Random(seed)).text for seed in range(20)}
+
+    assert "這裡說的國語" in labels(renderer(load_alphabet("extended"), **own))
+    assert labels(renderer(**own)) == {"这里说的国语"}
+    assert labels(renderer(load_alphabet("extended"), patterns="国语", traditional=1, blank=0)) == {"国语"}
+
+
+def test_simplified_lines_hold_no_traditional_character():
+    assert traditional_only().isdisjoint("".join(texts(3000, load_alphabet("extended").chars, rare=0.5)))
+
+
+def test_a_corpus_characters_join_an_auto_alphabet(cli, tmp_path):
+    (tmp_path / "corpus.txt").write_text("臺灣の夜市\r\n", encoding="utf-8")
+    own = [f"synth.corpus={tmp_path / 'corpus.txt'}", "synth.fonts=bundled", "synth.blank=0"]
+    assert not load_config(None, [*own, "data.train=synth"]).alphabet_for([]).missing("臺灣の")
+    assert load_config(None, [*own, "data.train=a.lmdb"]).alphabet_for([]) == DEFAULT
+    cli("synth", tmp_path / "db", "--count", 1, *own, "synth.traditional=0")
+    assert open_source(tmp_path / "db").label(0) == "臺灣の夜市"
+
+
+def test_displays_show_figures_and_the_users_patterns():
+    made = renderer(looks={"display": 1}, blank=0)
+    assert all(re.fullmatch(r"[-\w.:/ ]+", made.line(Random(seed)).text, re.ASCII) for seed in range(100))
+    assert renderer(looks={"display": 1}, blank=0, patterns="水表").line(Random(0)).text == "水表"
+
+
+@pytest.mark.parametrize("size", [(1, 1), (3, 900), (2000, 40)])
+def test_photographs_of_any_size_lie_behind_the_text(tmp_path, size):
+    Image.new("RGB", size, "lime").save(tmp_path / "grass.png")
+    plain, backed = (renderer(looks={"video": 1}, backgrounds=each) for each in ([], [str(tmp_path)]))
+
+    def green_lines(made):
+        lines = (np.asarray(made.line(Random(seed), "RGB").image, int) for seed in range(60))
+        return sum(np.median(line[..., 1] - line[..., ::2].max(2)) > 60 for line in lines)
+
+    assert green_lines(backed) > green_lines(plain) + 5
+
+
+def test_a_bad_background_is_named(tmp_path):
+    (tmp_path / "a.jpg").write_text("junk")
+    with pytest.raises(CrnnError, match=r"synth\.backgrounds: .*a\.jpg"):
+        renderer(backgrounds=str(tmp_path))
+
+
+def test_the_sheet_shows_each_lines_label(tmp_path):
+    file = io.BytesIO()
+    Image.new("L", (64, 32)).save(file, "PNG")
+    for label in ("", "标签"):
+        write_sheet(tmp_path / "sheet.png", [(file.getvalue(), label)])
+        assert (np.asarray(Image.open(tmp_path / "sheet.png"))[32:].max() > 200) == bool(label)

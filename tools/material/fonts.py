@@ -1,105 +1,98 @@
-"""Collect the open fonts that the bundled model is trained on into one folder.
+"""The recipe's fonts."""
 
-    sudo apt-get install $(python tools/gather_fonts.py --packages)
-    python tools/gather_fonts.py runs/fonts
-
-The display fonts come from Google Fonts' npm packages, so `npm` must be on the PATH. Each font is cut down
-to the default alphabet and its traditional forms, which makes the folder small enough to copy around.
-"""
-
-import argparse
-import subprocess
-import tarfile
-import tempfile
+import shutil
 from pathlib import Path
 
 from fontTools import subset
-from opencc import OpenCC
 
 from crnn.alphabet_files import load_alphabet
-from crnn.synth.fonts import face_index
+from crnn.synth.fonts import face_indexes
+from material.made_fonts import PENS, write_bitmap_font, write_pen_font
+from material.packages import Packages, matching
 
 DEBIAN = {
-    "fonts-noto-cjk": "NotoS*CJK-Regular.ttc NotoS*CJK-Bold.ttc",
-    "fonts-noto-cjk-extra": "NotoSansCJK-[LM]*.ttc NotoS*CJK-Black.ttc NotoSerifCJK-ExtraLight.ttc",
+    "fonts-noto-cjk": "NotoS*CJK-*.ttc",
+    "fonts-noto-cjk-extra": "NotoSansCJK-[LMT]*.ttc NotoS*CJK-Black.ttc NotoSerifCJK-ExtraLight.ttc",
     "fonts-wqy-microhei": "wqy-microhei.ttc",
     "fonts-wqy-zenhei": "wqy-zenhei.ttc",
-    "fonts-arphic-gbsn00lp": "gbsn00lp.ttf",
-    "fonts-arphic-gkai00mp": "gkai00mp.ttf",
+    "fonts-arphic-gbsn00lp": "*.ttf",
+    "fonts-arphic-gkai00mp": "*.ttf",
+    "fonts-arphic-bsmi00lp": "*.ttf",
+    "fonts-arphic-bkai00mp": "*.ttf",
     "fonts-arphic-uming": "uming.ttc",
     "fonts-arphic-ukai": "ukai.ttc",
     "fonts-lxgw-wenkai": "LXGWWenKai-Bold.ttf LXGWWenKai-Light.ttf",
     "fonts-smiley-sans": "SmileySans-Oblique.ttf",
     "fonts-cns11643-kai": "TW-Kai-98_1.ttf",
-    "fonts-cwtex-fs": "cwfs.ttf",
+    "fonts-cns11643-sung": "TW-Sung-98_1.ttf",
+    "fonts-cwtex-fs": "*.ttf",
+    "fonts-cwtex-yen": "*.ttf",
+    "fonts-cwtex-heib": "*.ttf",
+    "fonts-cwtex-ming": "*.ttf",
+    "texlive-lang-chinese": "FandolFang-*.otf FandolHei-*.otf FandolKai-*.otf FandolSong-*.otf",
+    "fonts-babelstone-han": "*.ttf",
+    "fonts-hanazono": "HanaMinA.ttf",
+    "fonts-seto": "setofont.ttf",
     "fonts-unifont": "unifont.otf",
     "fonts-liberation": "Liberation*.ttf",
-    "fonts-dejavu": "DejaVuSans.ttf DejaVuSans-Bold.ttf DejaVuSerif.ttf DejaVuSansMono.ttf",
-    "fonts-urw-base35": "Nimbus*-Regular.otf Nimbus*-Bold.otf URWGothic-[BD]??[ki].otf C059-Roman.otf",
+    "fonts-dejavu-core": "DejaVu*.ttf",
+    "fonts-urw-base35": "Nimbus*-Regular.otf Nimbus*-Bold.otf URW*-[BDL]??[ki].otf [CP]05?-Roman.otf",
     "fonts-crosextra-carlito": "Carlito-Regular.ttf Carlito-Bold.ttf",
     "fonts-open-sans": "OpenSans-Regular.ttf OpenSans-ExtraBold.ttf OpenSans-CondBold.ttf",
     "fonts-roboto-unhinted": "Roboto-Light.ttf Roboto-Medium.ttf RobotoCondensed-Bold.ttf",
     "fonts-comic-neue": "ComicNeue-Bold.otf",
+    "fonts-ocr-b": "OCRB.otf",
+    "fonts-dseg": "DSEG7Classic-[BLR]*.ttf DSEG7Modern-[BLR]*.ttf DSEG7ClassicMini-Bold.ttf",
 }
-GOOGLE_FONTS = {
-    "chiron-goround-tc": "*_[48]00*.ttf",
-    "dela-gothic-one": "*.ttf",
-    "ma-shan-zheng": "*.ttf",
-    "zcool-kuaile": "*.ttf",
-    "zcool-qingke-huangyou": "*.ttf",
-    "zcool-xiaowei": "*.ttf",
-    "zhi-mang-xing": "*.ttf",
+NPM = {
+    "@expo-google-fonts/chiron-goround-tc": "*_[2479]00*.ttf",
+    "@expo-google-fonts/cactus-classical-serif": "*.ttf",
+    "@expo-google-fonts/chocolate-classical-sans": "*.ttf",
+    "@expo-google-fonts/dela-gothic-one": "*.ttf",
+    "@expo-google-fonts/ma-shan-zheng": "*.ttf",
+    "@expo-google-fonts/zcool-kuaile": "*.ttf",
+    "@expo-google-fonts/zcool-qingke-huangyou": "*.ttf",
+    "@expo-google-fonts/zcool-xiaowei": "*.ttf",
+    "@expo-google-fonts/zhi-mang-xing": "*.ttf",
+    "@fontsource/long-cang": "*-chinese-simplified-400-normal.woff2",
+    "@fontsource/wdxl-lubrifont-sc": "*-chinese-simplified-400-normal.woff2",
+    "@fontsource/huninn": "*-chinese-traditional-400-normal.woff2",
+    "@fontsource/iansui": "*-chinese-traditional-400-normal.woff2",
+    "@fontsource/fusion-pixel-12px-monospaced-sc": "*-latin-400-normal.woff2",
+    "@expo-google-fonts/doto": "*_[469]00*.ttf",
+    "@expo-google-fonts/anton": "*.ttf",
+    "@expo-google-fonts/caveat": "*_500*.ttf",
+    "@expo-google-fonts/lobster": "*.ttf",
+    "@expo-google-fonts/montserrat": "*_300Light.ttf *_800ExtraBold.ttf",
+    "@expo-google-fonts/orbitron": "*_700*.ttf",
+    "@expo-google-fonts/oswald": "*_400*.ttf",
+    "@expo-google-fonts/playfair-display": "*_500Medium.ttf",
 }
+BITMAP_PIXELS = {"wenquanyi_9pt.pcf": 12, "wenquanyi_10pt.pcf": 13, "wenquanyi_11pt.pcf": 15}
 
 
-def matching(folder: Path, patterns: str) -> list[Path]:
-    files = []
-    for pattern in patterns.split():
-        found = sorted(folder.rglob(pattern))
-        if not found:
-            raise SystemExit(f"no {pattern} under {folder}; install the packages that --packages lists")
-        files += found
-    return files
+def gather(packages: Packages, folder: Path) -> None:
+    for fetch, wanted in ((packages.debian, DEBIAN), (packages.npm, NPM)):
+        for package, patterns in wanted.items():
+            for file in matching(fetch(package), patterns):
+                shutil.copy(file, folder)
+    chars = load_alphabet("extended").chars
+    for name, pixels in BITMAP_PIXELS.items():
+        write_bitmap_font(*matching(packages.debian("xfonts-wqy"), name), pixels, chars, folder)
+    for pen in PENS:
+        write_pen_font(packages.npm("hanzi-writer-data") / "package", pen, chars, folder)
 
 
-def download(package: str, folder: Path) -> Path:
-    command = ["npm", "pack", "--silent", f"@expo-google-fonts/{package}"]
-    archive = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout.strip()
-    with tarfile.open(folder / archive) as tar:
-        tar.extractall(folder / package, filter="data")
-    return folder / package
-
-
-def cut_down(file: Path, text: str, folder: Path) -> None:
-    options = subset.Options(font_number=face_index(file), hinting=False, layout_features=[])
-    options.notdef_outline, options.name_IDs = True, ["*"]
-    font = subset.load_font(file, options)
-    subsetter = subset.Subsetter(options)
-    subsetter.populate(text=text)
-    subsetter.subset(font)
-    font.save(folder / (file.stem + (".otf" if "CFF " in font else ".ttf")))
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", type=Path, nargs="?", default=Path("runs/fonts"))
-    parser.add_argument("--packages", action="store_true", help="list the Debian packages and stop")
-    args = parser.parse_args()
-    if args.packages:
-        print(*DEBIAN)
-        return
-    chars = load_alphabet("default").chars
-    traditional = OpenCC("s2tw")
-    text = "".join(chars) + "".join(map(traditional.convert, chars))
-    args.folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        files = matching(Path("/usr/share/fonts"), " ".join(DEBIAN.values()))
-        for package, patterns in GOOGLE_FONTS.items():
-            files += matching(download(package, Path(scratch)), patterns)
-        for file in files:
-            print(file.name, flush=True)
-            cut_down(file, text, args.folder)
-
-
-if __name__ == "__main__":
-    main()
+def cut_down(folder: Path) -> None:
+    """Keep the alphabet's glyphs alone, and make a file of each face that is used."""
+    for file in sorted(folder.iterdir()):
+        for index in face_indexes(file):
+            options = subset.Options(font_number=index, hinting=False, layout_features=[])
+            options.notdef_outline, options.name_IDs = True, ["*"]
+            font = subset.load_font(file, options)
+            subsetter = subset.Subsetter(options)
+            subsetter.populate(text="".join(load_alphabet("extended").chars))
+            subsetter.subset(font)
+            font.flavor = "woff2"
+            font.save(folder / f"{file.stem}-{index}.woff2")
+        file.unlink()

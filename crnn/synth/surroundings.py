@@ -1,0 +1,119 @@
+"""What lies around a line's text: rules, frames, and bits of its neighbours."""
+
+import re
+from random import Random
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from crnn.synth.glyphs import Ink
+from crnn.synth.looks import Look
+from crnn.synth.script import is_han
+
+
+def surround(ink: Ink, text: str, look: Look, em: int, rng: Random) -> None:
+    if rng.random() < look.badges and 1 < len(text) < 7 and all(map(is_han, text)):
+        _put_on_badges(ink, em, rng)
+        return
+    if rng.random() < look.neighbours / 2 and is_han(text[0]) and is_han(text[-1]):
+        _add_next_character(ink, em, rng)
+    if rng.random() < look.neighbours:
+        _add_neighbour(ink, em, rng)
+    if rng.random() < look.rules and "_" not in text:
+        _add_rules(ink, em, rng)
+    if " " in text and any(map(is_han, text)) and rng.random() < look.rules * 1.5:
+        _underline_blanks(ink, text, em, rng)
+
+
+def add_border(coverage: Image.Image, thickest: int, rng: Random) -> None:
+    """Ink along a crop's edges, as a scanner's lid or a box leaves."""
+    (width, height), inset = coverage.size, rng.choice((0, 0, 1))
+    thickness = rng.randint(1, max(1, thickest - inset)) - 1
+    x0, y0, x1, y1 = inset, inset, max(inset, width - 1 - inset), height - 1 - inset
+    sides = (
+        (x0, y0, x1, y0 + thickness),
+        (x0, y1 - thickness, x1, y1),
+        (x0, y0, x0 + thickness, y1),
+        (x1 - thickness, y0, x1, y1),
+    )
+    for side in rng.sample(sides, rng.choice((1, 2, 4, 4))):
+        ImageDraw.Draw(coverage).rectangle(side, 255)
+
+
+def add_dust(coverage: Image.Image, rng: Random) -> None:
+    (width, height), draw = coverage.size, ImageDraw.Draw(coverage)
+    for _ in range(1 + int(width / height * 3 * rng.random() ** 2)):
+        x, y, size = rng.randrange(width), rng.randrange(height), rng.choice((0, 0, 0, 1, 1, 2))
+        draw.ellipse((x, y, x + size, y + max(1, size)), rng.randint(110, 255))
+
+
+def _put_on_badges(ink: Ink, em: int, rng: Random) -> None:
+    """Each character cut out of a disc or a tile, or inside a ring."""
+    _, top, _, bottom = ink.box
+    shapes, middle = Image.new("L", ink.canvas.shape[::-1]), (top + bottom) / 2
+    reach, rounding, filled = em * rng.uniform(0.6, 0.72), rng.choice((0.2, 1)), rng.random() < 0.7
+    for x in ink.centres:
+        box = (round(x - reach), round(middle - reach), round(x + reach), round(middle + reach))
+        ImageDraw.Draw(shapes).rounded_rectangle(box, reach * rounding, 255 if filled else None, 255, 2)
+    ink.canvas[:] = np.abs(np.asarray(shapes, np.int16) - ink.canvas)
+
+
+def _add_next_character(ink: Ink, em: int, rng: Random) -> None:
+    """Put the edge of one more character beside the line."""
+    canvas, (left, _, right, _) = ink.canvas, ink.box
+    gap, sliver = rng.randint(1, em // 8), em // 5
+    if rng.random() < 0.5:
+        canvas[:, right + gap : right + gap + sliver] = canvas[:, left : left + sliver]
+    elif left >= gap + sliver:
+        canvas[:, left - gap - sliver : left - gap] = canvas[:, right - sliver : right]
+
+
+def _add_neighbour(ink: Ink, em: int, rng: Random) -> None:
+    """Put a shifted copy of the line above or below, for the crop to cut through."""
+    _, top, _, bottom = ink.box
+    line = ink.canvas[top:bottom].copy()
+    for above in rng.choice(((True,), (False,), (False,), (True, False))):
+        copy = np.roll(line[:, ::-1], rng.randrange(line.shape[1]), axis=1)
+        gap = round(em * rng.uniform(0.03, 0.22))
+        area = ink.canvas[: max(0, top - gap)][::-1] if above else ink.canvas[bottom + gap :]
+        # Only a sliver: with more of it in view, the label would be wrong.
+        rows = min(len(area), len(copy), em // 3)
+        area[:rows] = copy[:rows]
+
+
+def _underline_blanks(ink: Ink, text: str, em: int, rng: Random) -> None:
+    """Rule the gaps and the figures in them, as on a form."""
+    y, thickness = ink.box[3] + round(em * rng.uniform(-0.08, 0.1)), rng.choice((1, 2, 2))
+    for blank in re.finditer("[ 0-9]* [ 0-9]*", text):
+        start, end = blank.span()
+        left = ink.centres[start - 1] + em / 2 if start else ink.box[0]
+        right = ink.centres[end] - em / 2 if end < len(text) else ink.box[2]
+        ink.canvas[y : y + thickness, int(left) : int(right)] = 255
+
+
+def _add_rules(ink: Ink, em: int, rng: Random) -> None:
+    canvas, centres, (left, top, right, bottom) = ink
+    thickness, shade = rng.choice((1, 1, 2, 2, 3)), rng.randint(140, 255)
+
+    def rule(x0: float, y0: float, x1: float, y1: float) -> None:
+        area = canvas[max(0, int(y0)) : int(y1) + thickness, max(0, int(x0)) : int(x1) + thickness]
+        np.maximum(area, shade, out=area)
+
+    def gap() -> float:
+        return em * rng.uniform(0.04, 0.3)
+
+    kind, width = rng.random(), canvas.shape[1]
+    if kind < 0.45:
+        y = bottom + em * rng.uniform(-0.08, 0.16)
+        start = rng.choice((0, left, rng.uniform(left, right)))
+        rule(start, y, rng.choice((width, right, rng.uniform(start, width))), y)
+    elif kind < 0.85 or len(centres) < 2 or min(np.diff(centres)) < 0.8 * em:
+        x0, y0, x1, y1 = left - gap() - thickness, top - gap() - thickness, right + gap(), bottom + gap()
+        sides = ((0, y0, width, y0), (0, y1, width, y1), (x0, 0, x0, len(canvas)), (x1, 0, x1, len(canvas)))
+        for side in rng.sample(sides, rng.choice((1, 1, 2, 2, 4))):
+            rule(*side)
+    else:  # A box for each character.
+        rule(0, top - 3, width, top - 3)
+        rule(0, bottom + 2, width, bottom + 2)
+        for x in np.convolve(centres, (0.5, 0.5), "valid"):
+            rule(x, top - 3, x, bottom + 2)

@@ -1,0 +1,1 @@
+"""What the bundled model's recipe renders from."""
