@@ -4,13 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from crnn.decode import Char, Reading
     from crnn.errors import CrnnError
-    from crnn.recognizer import Recognizer
+    from crnn.reading.recognizer import Recognizer
+    from crnn.reading.results import Char, Reading
 
 __version__ = "0.1.0"
 __all__ = ["Char", "CrnnError", "Reading", "Recognizer"]
-_HOMES = {"Char": "decode", "CrnnError": "errors", "Reading": "decode", "Recognizer": "recognizer"}
+_HOMES = {
+    "Char": "reading.results",
+    "CrnnError": "errors",
+    "Reading": "reading.results",
+    "Recognizer": "reading.recognizer",
+}
 
 
 def __getattr__(name: str) -> Any:

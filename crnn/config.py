@@ -1,58 +1,21 @@
-"""The whole config: a YAML file, KEY=VALUE overrides, and each part's section."""
+"""Loading a config from a YAML file and KEY=VALUE overrides, and explaining its mistakes."""
 
 import difflib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ValidationError
 
-from crnn.alphabet import Alphabet
-from crnn.alphabet_files import load_alphabet
-from crnn.config_text import parse_override, read_settings, set_key
-from crnn.data.config import DataConfig, SourceConfig
 from crnn.errors import CrnnError
-from crnn.files import with_home
-from crnn.model.spec import ModelConfig
-from crnn.section import FilePath, NameOrPath, Section
-from crnn.synth.config import SynthConfig, corpus_chars
-from crnn.training.config import BUDGETS, FinetuneConfig, LossConfig, TrainConfig
+from crnn.files.paths import with_home
+from crnn.files.settings import parse_override, read_settings, set_key
+from crnn.training.config import Config
+from crnn.training.sections import BUDGETS
 
 _PACKAGE = Path(__file__).parent
 # Inside the package once installed, and beside it in a checkout.
 BUNDLED_CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
-
-
-class Config(Section):
-    output: FilePath = Field(default="runs/default", validate_default=True)
-    seed: int = Field(default=0, ge=0, lt=2**63)
-    alphabet: NameOrPath = "auto"
-    model: ModelConfig = ModelConfig()
-    loss: LossConfig = LossConfig()
-    data: DataConfig = DataConfig()
-    synth: SynthConfig = SynthConfig()
-    train: TrainConfig = TrainConfig()
-    finetune: FinetuneConfig = FinetuneConfig()
-
-    def alphabet_for(self, label_chars: Iterable[str], trained: Alphabet | None = None) -> Alphabet:
-        """The alphabet of a run on these labels. `trained` is that of the checkpoint to fine-tune."""
-        chars = sorted(label_chars)
-        if self.alphabet == "labels":
-            return Alphabet(chars)
-        if self.alphabet == "auto":
-            alphabet = trained or load_alphabet("default")
-            chars += corpus_chars(file for synth in self.synths_in_training() for file in synth.corpus)
-        else:
-            alphabet = load_alphabet(self.alphabet)
-        grows = self.finetune.add_characters if trained else self.alphabet == "auto"
-        return alphabet.extended(chars) if grows else alphabet
-
-    def synths_in_training(self) -> list[SynthConfig]:
-        replay = [self.synth] if self.finetune.checkpoint and self.finetune.replay else []
-        return [self.synth_for(source) for source in self.data.train if not source.path] + replay
-
-    def synth_for(self, source: SourceConfig) -> SynthConfig:
-        return SynthConfig(**self.synth.model_dump() | (source.synth or {}))
 
 
 def load_config(name_or_path: str | Path | None, overrides: Sequence[str] = ()) -> Config:
@@ -77,14 +40,6 @@ def load_config(name_or_path: str | Path | None, overrides: Sequence[str] = ()) 
         typed = any(key.startswith(changed) for key in problems for changed, _ in changes)
         raise CrnnError(("" if typed or not file else f"{file}: ") + "; ".join(lines)) from error
     return config
-
-
-def flattened(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in settings.items():
-        if isinstance(value, dict):
-            yield from flattened(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
 
 
 def _find(name: str) -> Path:

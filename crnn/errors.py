@@ -2,4 +2,7 @@
 
 
 class CrnnError(ValueError):
-    """Bad input. The message names the file, line or key, and the remedy."""
+    """Bad input. The message names the file, line or key, and the remedy.
+
+    An option stands as `name` or `name=value`, in backticks; the command line shows it as its flag.
+    """

@@ -14,16 +14,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from crnn.alphabet_files import load_alphabet
 from crnn.checkpoint.description import Description
 from crnn.checkpoint.store import Checkpoint
-from crnn.engines import Engine
-from crnn.engines.with_onnx import INSTALL_HINT, METADATA_KEY, OnnxEngine
-from crnn.engines.with_torch import TorchEngine
 from crnn.errors import CrnnError
-from crnn.files import replacing
+from crnn.files.alphabets import load_alphabet
+from crnn.files.atomic import replacing
 from crnn.model.network import Network
 from crnn.preprocess import stack
+from crnn.reading.engines import Engine
+from crnn.reading.engines.with_onnx import INSTALL_HINT, METADATA_KEY, OnnxEngine
+from crnn.reading.engines.with_torch import TorchEngine
 from crnn.synth.config import SynthConfig
 from crnn.synth.renderer import Renderer
 
@@ -62,7 +62,7 @@ def export_onnx(checkpoint: Checkpoint, path: Path, int8: bool = False) -> float
         gaps = np.concatenate(list(_gaps(TorchEngine(model, checkpoint.network), OnnxEngine(scratch), lines)))
         gap = float(gaps.mean() if int8 else gaps.max())
         if not gap <= (_INT8_TOLERANCE if int8 else _FLOAT_TOLERANCE):
-            remedy = "export without --int8" if int8 else "try other versions of torch and onnxruntime"
+            remedy = "export without `int8`" if int8 else "try other versions of torch and onnxruntime"
             raise CrnnError(
                 f"the export's probabilities are off by {gap:.3g}, so it was not written; {remedy}"
             )
@@ -71,7 +71,7 @@ def export_onnx(checkpoint: Checkpoint, path: Path, int8: bool = False) -> float
 
 def _traced(network: Network) -> bytes:
     file = io.BytesIO()
-    example = torch.zeros(2, 1, network.spec.height, 96), torch.tensor([96, 96])
+    example = torch.zeros(2, network.spec.input_channels, network.spec.height, 96), torch.tensor([96, 96])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         torch.onnx.export(

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 MIN_WIDTH = 8
-TALL = 1.5  # Height over width from which an image may be a vertical column.
+_TALL = 1.5  # Height over width from which an image may be a vertical column.
 _MIN_SPREAD = 2.0  # Grey levels; fainter variation is not amplified further.
 
 
@@ -52,6 +52,10 @@ class Preprocess:
     def __call__(self, image: Image.Image) -> np.ndarray:
         """float32 (H, W)."""
         return self.normalise(self.resize(image))
+
+
+def is_tall(widths: Any, heights: Any) -> Any:
+    return heights >= _TALL * widths
 
 
 def on_its_side(column: Image.Image) -> Image.Image:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from crnn.files import with_home
+from crnn.files.paths import with_home
 
 _ALPHABETS = {"auto", "labels", "default", "extended", "common", "ascii", "digits"}
 _KEYWORDS = _ALPHABETS | {"bundled", "system", "pretrained"}
@@ -16,6 +16,11 @@ class Section(BaseModel):
     """Typed keys, with no unknown ones."""
 
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+def key(default: Any, meaning: str, **constraints: Any) -> Any:
+    """`meaning` is shown by `crnn train --help` and in docs/configs.md."""
+    return Field(default, description=meaning, **constraints)
 
 
 def _absolute(path: str) -> str:

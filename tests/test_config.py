@@ -3,7 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crnn import CrnnError
-from crnn.config import BUNDLED_CONFIGS, Config, flattened, load_config
+from crnn.config import Config, load_config
+from crnn.config_reference import keys
+from crnn.files.settings import flattened
 from crnn.training.folder import store_config
 
 CLEAN = (
@@ -35,10 +37,6 @@ def test_values_get_their_keys_types(tmp_path):
 )
 def test_a_config_reads_the_same_however_it_was_saved(tmp_path, encoding, old, new):
     assert from_text(tmp_path, CLEAN.replace(old, new), encoding=encoding) == from_text(tmp_path, CLEAN)
-
-
-def test_a_config_may_keep_the_fence_that_it_was_copied_with(tmp_path):
-    assert from_text(tmp_path, f"```yaml\r\n{CLEAN}```\r\n") == from_text(tmp_path, CLEAN)
 
 
 def test_a_key_can_be_set_on_a_source_given_as_a_word():
@@ -118,9 +116,13 @@ def test_any_override_is_taken_or_explained(key, value):
         assert key.split(".")[0] in str(error) or "synth" in str(error)
 
 
-def test_the_manual_lists_every_key():
-    manual = (BUNDLED_CONFIGS.parent / "docs" / "configs.md").read_text(encoding="utf-8")
-    assert [key for key in KEYS if f"`{key}`" not in manual and not key.startswith("synth.looks.")] == []
+def test_the_help_and_the_manual_explain_every_key(spawn):
+    shown, _ = spawn("train.py", "--help").communicate()
+    assert {key.name for key in keys()} == {
+        key.removesuffix(f".{key.split('.')[-1]}") if "looks." in key else key for key in KEYS
+    }
+    assert all(key.meaning and f"  {key.name}={key.default}\n" in shown for key in keys())
+    assert spawn("tools/write_config_tables.py", "--check").wait() == 0
 
 
 def test_a_name_may_start_with_a_tilde_that_is_no_home(cli, tmp_path, monkeypatch):

@@ -22,10 +22,10 @@ import lmdb
 import psutil
 from PIL import Image, ImageDraw, ImageFont
 
-from crnn.alphabet_files import load_alphabet
-from crnn.data.lmdb_source import COUNT_KEY, IMAGE_KEY, LABEL_KEY
 from crnn.data.sources import open_source
-from crnn.images import load_image
+from crnn.data.sources.lmdb import COUNT_KEY, IMAGE_KEY, LABEL_KEY
+from crnn.files.alphabets import load_alphabet
+from crnn.files.images import load_image
 
 ROOT = Path(__file__).parents[1]
 DISTINCT_IMAGES = 1000

@@ -15,7 +15,7 @@ LETTERS, DIGITS = list("ABCDEFGHJKLMNPRSTUVWXYZ"), list("0123456789")
 
 
 def photograph(text: str, font: ImageFont.FreeTypeFont, rng: np.random.Generator) -> Image.Image:
-    """Dot-printed ink on a stained ground, seen askew and out of focus."""
+    """Dot-printed ink on a stained background, seen askew and out of focus."""
     width, height = round(font.getlength(text)) + 80, 140
     ink = Image.new("L", (width, height))
     ImageDraw.Draw(ink).text((40, 70), text, 255, font, anchor="lm", stroke_width=1)

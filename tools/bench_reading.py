@@ -75,20 +75,21 @@ def main() -> None:
 
     base = max([speed for name, speed in speeds.items() if "PP-OCR" in name] or [speeds["crnn, torch"]])
     print(
-        "| reader | lines a second | ratio | exact | NED | exact among the surest 70% | same text as torch |"
+        "| reader | lines a second | ratio | exact | NED | exact among the most confident 70% | same text "
+        "as torch |"
     )
     print("| --- | --- | --- | --- | --- | --- | --- |")
     for name, results in readings.items():
-        score, surest = Score(), Score()
+        score, most_confident = Score(), Score()
         for rank, row in enumerate(np.argsort([-confidence for _, confidence in results])):
-            for each in (score, surest) if rank < 0.7 * len(files) else (score,):
+            for each in (score, most_confident) if rank < 0.7 * len(files) else (score,):
                 each.add(labels[row], fold(results[row][0]))
         same = np.mean(
             [mine == theirs for (mine, _), (theirs, _) in zip(results, readings["crnn, torch"], strict=True)]
         )
         print(
             f"| {name} | {speeds[name]:.0f} | {speeds[name] / base:.1f} | {score.accuracy:.1%} "
-            f"| {score.ned:.1%} | {surest.accuracy:.1%} | {same:.2%} |"
+            f"| {score.ned:.1%} | {most_confident.accuracy:.1%} | {same:.2%} |"
         )
 
 

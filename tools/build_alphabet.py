@@ -13,7 +13,7 @@ from pathlib import Path
 
 from opencc import OpenCC
 
-from crnn.alphabet_files import ASCII, DEFAULT_FILE, EXTENSION_FILE, big5_common_hanzi, gb2312_hanzi
+from crnn.files.alphabets import ASCII, DEFAULT_FILE, EXTENSION_FILE, big5_common_hanzi, gb2312_hanzi
 
 # One code point for each mark: a network cannot tell twins such as U+00B7 and U+30FB apart.
 SYMBOLS = (

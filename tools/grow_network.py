@@ -9,11 +9,12 @@ from pathlib import Path
 
 import torch
 
-from crnn.alphabet_files import load_alphabet
 from crnn.checkpoint.carry_over import with_alphabet
 from crnn.checkpoint.store import Checkpoint, load_checkpoint, save_checkpoint
+from crnn.files.alphabets import load_alphabet
 from crnn.model.build import build_network
-from crnn.model.spec import ModelConfig, NetworkSpec
+from crnn.model.config import ModelConfig
+from crnn.model.spec import NetworkSpec
 
 
 @torch.no_grad()

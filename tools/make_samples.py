@@ -4,9 +4,9 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from crnn.alphabet_files import load_alphabet
+from crnn.files.alphabets import load_alphabet
+from crnn.files.paths import package_folder
 from crnn.synth.config import SynthConfig
-from crnn.synth.fonts import package_folder
 from crnn.synth.output import render_samples
 from crnn.synth.renderer import Renderer
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from crnn.alphabet import Alphabet
 from crnn.errors import CrnnError
-from crnn.model.spec import NetworkSpec
-from crnn.preprocess import TALL, Preprocess
+from crnn.model.spec import LAYOUTS, NetworkSpec
+from crnn.preprocess import Preprocess, is_tall
 
 FORMAT_VERSION = 1
 
@@ -38,6 +38,8 @@ class Description:
                     f"{FORMAT_VERSION}; upgrade crnn"
                 )
             sizes = stored["network"]
+            if sizes["name"] not in LAYOUTS:
+                raise CrnnError(f"{path} holds a {sizes['name']} network, unknown here; upgrade crnn")
             spec = NetworkSpec(**sizes | {key: tuple(sizes[key]) for key in ("channels", "blocks")})
             return cls(spec, Alphabet(stored["alphabet"]), Preprocess(**stored["preprocess"]))
         except (KeyError, TypeError) as error:
@@ -48,7 +50,7 @@ def frames_for(
     spec: NetworkSpec, preprocess: Preprocess, widths: np.ndarray, heights: np.ndarray
 ) -> np.ndarray:
     """The frames that images of these sizes get. A tall one may be turned on its side."""
-    tall = heights >= TALL * widths
+    tall = is_tall(widths, heights)
     return spec.frames(
         preprocess.input_widths(np.where(tall, heights, widths), np.where(tall, widths, heights))
     )

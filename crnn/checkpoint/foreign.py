@@ -7,10 +7,10 @@ from pathlib import Path
 
 from torch import Tensor
 
-from crnn.alphabet_files import load_alphabet
 from crnn.checkpoint.description import Description
 from crnn.checkpoint.origin import PRESETS, ForeignOptions
 from crnn.errors import CrnnError
+from crnn.files.alphabets import load_alphabet
 from crnn.model.spec import NetworkSpec
 from crnn.preprocess import MIN_WIDTH, Preprocess
 
@@ -35,7 +35,7 @@ def describe_foreign(weights: dict[str, Tensor], options: ForeignOptions, path: 
     if options.alphabet is None:
         raise CrnnError(
             f"{path} is another project's checkpoint and does not hold its alphabet; "
-            f"give --alphabet FILE with its {classes - 1:,} characters"
+            f"give `alphabet=FILE` with its {classes - 1:,} characters"
         )
     alphabet = load_alphabet(options.alphabet, classes=classes)
     preset = options.preset or guess
@@ -44,7 +44,7 @@ def describe_foreign(weights: dict[str, Tensor], options: ForeignOptions, path: 
         logging.INFO if options.preset else logging.WARNING,
         "%s: preset %s (height %d, width %s, mean %g, std %g)%s",
         *(path, preset, preprocess.height, preprocess.width or "by ratio", preprocess.mean, preprocess.std),
-        "" if options.preset else f". This is a guess: --preset takes {', '.join(_presets_for(layout))}",
+        "" if options.preset else f". This is a guess: `preset` takes {', '.join(_presets_for(layout))}",
     )
     channels = tuple(len(weights[f"{name}.weight"]) for name in convolutions)
     spec = NetworkSpec(layout, preprocess.height, channels, weights[f"{lstm}.weight_hh_l0"].shape[-1])
@@ -79,15 +79,15 @@ def _adjusted(preprocess: Preprocess, options: ForeignOptions) -> Preprocess:
     elif options.width is not None:
         if not (str(options.width).isdecimal() and MIN_WIDTH <= int(options.width) <= 16384):
             raise CrnnError(
-                f"--width must be 'keep' or from {MIN_WIDTH} to 16384 pixels, not {options.width}"
+                f"`width` must be 'keep' or from {MIN_WIDTH} to 16384 pixels, not {options.width}"
             )
         preprocess = replace(preprocess, width=int(options.width))
     if options.mean is not None:
         if not 0 <= options.mean <= 1:
-            raise CrnnError(f"--mean is for pixels from 0 to 1, so {options.mean} is out of range")
+            raise CrnnError(f"`mean` is for pixels from 0 to 1, so {options.mean} is out of range")
         preprocess = replace(preprocess, mean=options.mean)
     if options.std is not None:
         if not 0 < options.std < math.inf:
-            raise CrnnError(f"--std must be above 0, not {options.std}")
+            raise CrnnError(f"`std` must be above 0, not {options.std}")
         preprocess = replace(preprocess, std=options.std)
     return preprocess

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 from crnn.errors import CrnnError
-from crnn.files import with_home
+from crnn.files.paths import with_home
 from crnn.preprocess import Preprocess
 
 PRETRAINED = "pretrained"
@@ -30,7 +30,7 @@ class ForeignOptions:
 
     def refuse(self, path: Path) -> None:
         """A whole checkpoint would read wrongly with another alphabet or preprocessing."""
-        if given := [f"--{field.name}" for field in fields(self) if getattr(self, field.name) is not None]:
+        if given := [f"`{field.name}`" for field in fields(self) if getattr(self, field.name) is not None]:
             raise CrnnError(
                 f"{path} holds its own alphabet and preprocessing; leave out {' and '.join(given)}, "
                 "which only other projects' checkpoints take"

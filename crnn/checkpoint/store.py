@@ -16,7 +16,7 @@ from crnn.checkpoint.description import Description
 from crnn.checkpoint.foreign import describe_foreign
 from crnn.checkpoint.origin import ForeignOptions, locate
 from crnn.errors import CrnnError
-from crnn.files import replacing
+from crnn.files.atomic import replacing
 from crnn.model.build import build_network
 from crnn.model.network import Network
 
@@ -25,7 +25,7 @@ _WRAPPERS = re.compile(r"(?:^|(?<=\.))(?:module|_orig_mod)\.")
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """`training` is what `--resume` needs; only last.pt has it."""
+    """`training` is what resuming needs; only last.pt has it."""
 
     description: Description
     network: Network

@@ -3,12 +3,13 @@
 import argparse
 import logging
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from crnn import __version__
-from crnn.cli.console import prepare_console
+from crnn.cli.console import log_to_console, prepare_console
 from crnn.errors import CrnnError
 
 COMMANDS = {
@@ -33,6 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     command = import_module(f"crnn.cli.{name}")
     parser = argparse.ArgumentParser(f"crnn {name}", description=COMMANDS[name], allow_abbrev=False)
     command.add_arguments(parser)
+    log_to_console(re.findall(r"--[\w-]+", parser.format_usage()))
     try:
         return command.run(parser.parse_intermixed_args(arguments))
     except KeyboardInterrupt:

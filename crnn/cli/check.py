@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from crnn.checkpoint.description import frames_for
     from crnn.config import load_config
-    from crnn.data import report
+    from crnn.data import checking
     from crnn.data.index import index_source, is_too_damaged, select_usable
 
     config = load_config(args.config, args.overrides)
@@ -43,21 +43,21 @@ def run(args: argparse.Namespace) -> int:
 
     paragraphs = [
         note,
-        report.describe_lines(train, selection, examples),
-        report.describe_absent_chars(counts, alphabet, "characters outside the alphabet"),
+        checking.describe_lines(train, selection, examples),
+        checking.describe_absent_chars(counts, alphabet, "characters outside the alphabet"),
     ]
     problems = len(selection.skips)
     for val in val_if_any:
         # Validation keeps a line with an unknown character, and scores the character as an error.
         val_counts = val.char_counts()
         val_selection = select_usable(val, alphabet.extended(val_counts), frames)
-        shared = report.shared_images(train, val)
+        shared = checking.shared_images(train, val)
         paragraphs += [
-            report.describe_lines(val, val_selection, examples),
-            report.describe_absent_chars(
+            checking.describe_lines(val, val_selection, examples),
+            checking.describe_absent_chars(
                 val_counts, alphabet, "characters outside the alphabet, so never read"
             ),
-            report.describe_shared(train, val, shared, examples),
+            checking.describe_shared(train, val, shared, examples),
         ]
         problems += len(val_selection.skips) + len(shared)
     verdict = f"Problems found: {problems:,}." if problems else "No problems found."
@@ -68,8 +68,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _open_sources(args: argparse.Namespace) -> list["Source"]:
-    from crnn.data.lmdb_source import DATA_FILE
     from crnn.data.sources import open_source
+    from crnn.data.sources.lmdb import DATA_FILE
 
     paths = [args.data, args.val] if args.val else [args.data]
     # Of a list and a database, the options are meant for the list.
@@ -83,15 +83,15 @@ def _open_sources(args: argparse.Namespace) -> list["Source"]:
 def _model_for_training(config: "Config", counts: Counter[str]) -> tuple["Description", str]:
     """The model that training would start from, and a paragraph about its alphabet."""
     from crnn.checkpoint.description import Description
-    from crnn.data.report import describe_absent_chars
+    from crnn.data.checking import describe_absent_chars
 
     if (checkpoint := config.finetune.checkpoint) is None:
         model = Description(config.model.spec(), config.alphabet_for(counts), config.model.preprocess())
         before = config.alphabet_for(()) if config.alphabet == "auto" else model.alphabet
     else:
-        from crnn.checkpoint.store import load_checkpoint
+        from crnn.training.finetune import load_trained
 
-        trained = load_checkpoint(checkpoint, config.finetune.foreign_options()).description
+        trained = load_trained(checkpoint, config.finetune).description
         before = trained.alphabet
         model = replace(trained, alphabet=config.alphabet_for(counts, before))
     kept = Counter({char: count for char, count in counts.items() if char in model.alphabet})

@@ -3,16 +3,29 @@
 import io
 import logging
 import os
+import re
 import sys
+from collections.abc import Collection
 from contextlib import suppress
 
 
 class _Handler(logging.Handler):
+    def __init__(self, flags: Collection[str]) -> None:
+        super().__init__()
+        self._flags = flags
+
     def emit(self, record: logging.LogRecord) -> None:
         prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
         write = sys.modules["tqdm"].tqdm.write if "tqdm" in sys.modules else print
         with suppress(OSError):  # Ctrl-C also ends a `tee`, and the run has yet to save.
-            write(prefix + record.getMessage(), file=sys.stderr)
+            write(
+                prefix + re.sub(r"`(\w+)(?:=([^`]+))?`", self._as_typed, record.getMessage()), file=sys.stderr
+            )
+
+    def _as_typed(self, option: re.Match[str]) -> str:
+        name, value = option.groups()
+        flag = "--" + name.replace("_", "-")
+        return option[0] if flag not in self._flags else f"{flag} {value}" if value else flag
 
 
 def prepare_console() -> None:
@@ -22,6 +35,10 @@ def prepare_console() -> None:
             chosen = stream.isatty() or "PYTHONIOENCODING" in os.environ
             keep = chosen and "中".encode(stream.encoding, "ignore")
             stream.reconfigure(encoding=stream.encoding if keep else "utf-8", errors="backslashreplace")
+
+
+def log_to_console(flags: Collection[str]) -> None:
+    """Options that a message names are shown as the command's `flags`."""
     logger = logging.getLogger("crnn")
-    logger.handlers = [_Handler()]
+    logger.handlers = [_Handler(flags)]
     logger.setLevel(logging.INFO)

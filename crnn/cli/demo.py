@@ -6,11 +6,11 @@ import logging
 import sys
 from typing import TYPE_CHECKING, Any
 
-from crnn.cli.options import add_checkpoint_options, add_reading_options, foreign_options
+from crnn.cli.options import add_checkpoint_options, add_reading_options, open_reader
 from crnn.errors import CrnnError
 
 if TYPE_CHECKING:
-    from crnn.decode import Reading
+    from crnn.reading.results import Reading
 
 log = logging.getLogger(__name__)
 
@@ -25,13 +25,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from crnn.image_paths import expand
-    from crnn.recognizer import Recognizer
+    from crnn.files.paths import expand
 
     files = [file for name in args.images for file in expand(name)]
-    recognizer = Recognizer.load(args.checkpoint, device=args.device, **foreign_options(args))
     status = 0
-    for file, result in zip(files, recognizer.stream(files, allow=args.allow), strict=True):
+    for file, result in zip(files, open_reader(args).stream(files), strict=True):
         if isinstance(result, CrnnError):
             status = 1
             log.error("%s", result)

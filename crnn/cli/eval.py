@@ -5,7 +5,7 @@ import json
 import logging
 from pathlib import Path
 
-from crnn.cli.options import add_checkpoint_options, add_reading_options, add_source_options, foreign_options
+from crnn.cli.options import add_checkpoint_options, add_reading_options, add_source_options, open_reader
 
 log = logging.getLogger(__name__)
 
@@ -28,14 +28,13 @@ def run(args: argparse.Namespace) -> int:
     from crnn.data.sources import open_source
     from crnn.evaluation.metrics import Score
     from crnn.evaluation.outcomes import read_source
-    from crnn.recognizer import Recognizer
 
     source = open_source(args.data, args.format, args.label_table)
-    recognizer = Recognizer.load(args.checkpoint, device=args.device, **foreign_options(args))
+    reader = open_reader(args)
     for skip in source.bad_rows:
         log.warning("%s has no label to score: %s", skip.where, skip.detail)
     score, kept = Score(), []
-    outcomes = read_source(recognizer, source, range(len(source)), args.fold, args.allow)
+    outcomes = read_source(reader, source, range(len(source)), args.fold)
     for outcome in tqdm(outcomes, total=len(source), leave=False, unit=" lines", disable=None):
         score.add(outcome.label, outcome.text, readable=outcome.error is None)
         if outcome.error:

@@ -1,7 +1,10 @@
 """Flags that several commands share."""
 
 import argparse
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from crnn.reading.reader import Reader
 
 _FOREIGN = ("alphabet", "preset", "width", "mean", "std")
 
@@ -41,3 +44,13 @@ def add_config_options(parser: argparse.ArgumentParser) -> None:
 
 def foreign_options(args: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(args, name) for name in _FOREIGN if getattr(args, name) is not None}
+
+
+def open_reader(args: argparse.Namespace) -> "Reader":
+    from crnn.checkpoint.origin import ForeignOptions
+    from crnn.decoding.decoder import Decoder
+    from crnn.reading.engines import open_engine
+    from crnn.reading.reader import Reader
+
+    engine = open_engine(args.checkpoint, ForeignOptions(**foreign_options(args)), args.device)
+    return Reader(engine, Decoder(engine.description.alphabet, args.allow))

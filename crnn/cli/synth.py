@@ -21,11 +21,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from crnn.alphabet_files import load_alphabet
     from crnn.config import load_config
     from crnn.cores import usable_cores
+    from crnn.data.lmdb_writer import write_lmdb
+    from crnn.files.alphabets import load_alphabet
     from crnn.synth.config import corpus_chars
-    from crnn.synth.output import render_samples, write_lmdb, write_sheet
+    from crnn.synth.output import render_samples, write_sheet
     from crnn.synth.renderer import Renderer
 
     is_sheet = args.output.suffix.lower() in {".png", ".jpg", ".jpeg"}

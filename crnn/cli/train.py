@@ -8,19 +8,15 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from crnn.cli.options import add_config_options, add_foreign_options, foreign_options
+from crnn.cli.options import add_config_options, add_foreign_options
+from crnn.cli.train_config import config_from
+from crnn.config import Config
+from crnn.config_reference import help_text
 from crnn.errors import CrnnError
-from crnn.files import with_home
-
-if TYPE_CHECKING:
-    from crnn.config import Config
+from crnn.training.folder import claimed
 
 log = logging.getLogger(__name__)
-
-# The finetune config's rate suits weights that crnn trained. Other projects' are smaller, and see padding.
-_FOREIGN_DEFAULTS = ("train.lr=2e-4", "finetune.freeze_norm=true")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,22 +27,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     start.add_argument("--resume", action="store_true", help="continue the run in output")
     add_foreign_options(parser)
-    parser.epilog = (
-        "Bundled configs: quickstart, finetune, classic, base, pretrain. docs/configs.md lists the keys."
-    )
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.epilog = "bundled configs: quickstart, finetune, classic, base, pretrain\n\n" + help_text()
 
 
 def run(args: argparse.Namespace) -> int:
-    from crnn.training.folder import claimed
-
-    config = _config(args)
+    config = config_from(args)
     leads = os.environ.get("RANK", "0") == "0"
     if not leads:
         logging.getLogger("crnn").setLevel(logging.ERROR)
     with ExitStack() as stack:
         if leads:
             stack.enter_context(claimed(config, args.resume))
-        signal = _train(config, args)
+        signal = _train(config, args.resume)
     folder = Path(config.output)
     if signal:
         log.info("saved %s. To go on:\n  %s", folder / "last.pt", _resume_command(folder))
@@ -56,10 +49,10 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _train(config: "Config", args: argparse.Namespace) -> int:
+def _train(config: Config, resume: bool) -> int:
     import torch
 
-    from crnn.data.loader import DEAD_WORKER
+    from crnn.training.input.loader import DEAD_WORKER
     from crnn.training.loop import train
     from crnn.training.ranks import join_ranks
     from crnn.training.run import Run
@@ -68,7 +61,7 @@ def _train(config: "Config", args: argparse.Namespace) -> int:
     follower = [sys.executable, "-m", "crnn", "train", f"train.device={config.train.device}"]
     try:
         with join_ranks(config.train.device, config.train.devices, follower) as ranks:
-            config, resume = ranks.gather((config, args.resume))[0]
+            config, resume = ranks.gather((config, resume))[0]
             return train(Run(config, ranks, resume))
     except torch.OutOfMemoryError as error:
         raise CrnnError(
@@ -78,39 +71,6 @@ def _train(config: "Config", args: argparse.Namespace) -> int:
         if "DataLoader worker" in str(error) or "Pin memory thread" in str(error):
             raise CrnnError(DEAD_WORKER) from error
         raise
-
-
-def _config(args: argparse.Namespace) -> "Config":
-    from crnn.config import load_config
-    from crnn.training.config import BUDGETS
-    from crnn.training.folder import stored_config
-
-    overrides = [f"finetune.{name}={value}" for name, value in foreign_options(args).items()] + args.overrides
-    name = args.config
-    if args.finetune:
-        overrides.append(f"finetune.checkpoint={args.finetune}")
-        name = name or "finetune"
-        if name == "finetune" and args.alphabet:
-            overrides[:0] = _FOREIGN_DEFAULTS
-    if args.resume and name is None:
-        outputs = [word for word in overrides if word.startswith("output=")]
-        folder = load_config(None, outputs).output
-        name, overrides = stored_config(Path(folder)), [*overrides, f"output={folder}"]
-    elif args.resume and not with_home(name).is_file():
-        # A bundled config may have changed since the run began, so it gives only the folder and the budget.
-        bundled = load_config(name, overrides)
-        budget = [f"train.{key}={amount}" for key in BUDGETS if (amount := getattr(bundled.train, key))]
-        name, overrides = (
-            stored_config(Path(bundled.output)),
-            [*overrides, *budget, f"output={bundled.output}"],
-        )
-    config = load_config(name, overrides)
-    if foreign_options(args) and not (config.finetune.checkpoint or args.resume):
-        raise CrnnError(
-            f"--{next(iter(foreign_options(args)))} describes the checkpoint of --finetune; "
-            "from scratch, use keys such as alphabet=FILE and model.width=N"
-        )
-    return config
 
 
 def _resume_command(folder: Path) -> str:

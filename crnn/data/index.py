@@ -10,6 +10,7 @@ import numpy as np
 
 from crnn.alphabet import Alphabet, describe_char
 from crnn.data import index_cache
+from crnn.data.fit import frames_needed
 from crnn.data.scan import decode_faults, encode_faults, scan
 from crnn.data.skips import EMPTY_LABEL, OUTSIDE_ALPHABET, TOO_LONG, Skip, Skips
 from crnn.data.sources import Source
@@ -47,12 +48,6 @@ class LineIndex:
     def char_counts(self) -> Counter[str]:
         codes, counts = np.unique(self.code_points, return_counts=True)
         return Counter(dict(zip(map(chr, codes), counts.tolist(), strict=True)))
-
-    def frames_needed(self) -> np.ndarray:
-        """CTC takes a frame for each character, and one more between equal neighbours."""
-        repeats = np.flatnonzero(self.code_points[1:] == self.code_points[:-1]) + 1
-        rows = self.rows_of(repeats)
-        return self.lengths + np.bincount(rows[repeats != self.offsets[rows]], minlength=len(self))
 
     def rows_of(self, positions: np.ndarray) -> np.ndarray:
         """The rows that these positions in `code_points` belong to."""
@@ -112,7 +107,7 @@ def select_usable(index: LineIndex, alphabet: Alphabet, frames_for: FramesFor) -
         frames[usable] = frames_for(
             index.widths[usable].astype(np.int64), index.heights[usable].astype(np.int64)
         )
-    needed = index.frames_needed()
+    needed = frames_needed(index.code_points, index.lengths)
     skip(EMPTY_LABEL, index.lengths == 0, partial(_describe_empty, index))
     skip(OUTSIDE_ALPHABET, _outside(index, alphabet), partial(_describe_outside, index, alphabet))
     skip(TOO_LONG, needed > frames, partial(_describe_too_long, index, needed, frames))
@@ -131,7 +126,7 @@ def require_usable(selection: Selection, source: Source) -> None:
         total = len(selection.rows) + skipped
         raise CrnnError(
             f"{source.path}: {skipped:,} of {total:,} lines are unusable.\n{selection.skips.explain()}\n"
-            "`crnn check DATA --all` lists every one."
+            "`crnn check` can list every one."
         )
 
 

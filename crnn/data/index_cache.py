@@ -4,8 +4,6 @@ import contextlib
 import hashlib
 import logging
 import os
-import sys
-import tempfile
 import time
 import zipfile
 from collections.abc import Iterator
@@ -14,9 +12,11 @@ from pathlib import Path
 import filelock
 import numpy as np
 import PIL
+import platformdirs
 
 from crnn import __version__
-from crnn.files import with_home
+from crnn.errors import CrnnError
+from crnn.files.atomic import replacing
 
 logger = logging.getLogger(__name__)
 
@@ -28,12 +28,7 @@ _UNUSED_SECONDS = 30 * 24 * 3600
 
 
 def cache_folder() -> Path:
-    if chosen := os.environ.get("CRNN_CACHE"):
-        return Path(chosen)
-    if sys.platform == "win32" and "LOCALAPPDATA" in os.environ:
-        return Path(os.environ["LOCALAPPDATA"], "crnn")
-    usual = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
-    return Path(os.environ.get("XDG_CACHE_HOME") or with_home(usual), "crnn")
+    return Path(os.environ.get("CRNN_CACHE") or platformdirs.user_cache_path("crnn", appauthor=False))
 
 
 def cache_file(fingerprint: bytes) -> Path:
@@ -55,15 +50,11 @@ def load(file: Path) -> Arrays | None:
 
 def save(file: Path, arrays: Arrays) -> None:
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=file.parent) as folder:
-            np.savez(Path(folder, file.name), **arrays)  # type: ignore[arg-type]
-            Path(folder, file.name).replace(file)
-    except OSError as error:
+        with replacing(file) as scratch:
+            np.savez(scratch, **arrays)  # type: ignore[arg-type]
+    except CrnnError as error:
         logger.warning(
-            "cannot keep the index in %s (%s), so the next run reads every image again. "
-            "Set CRNN_CACHE to a writable folder.",
-            *(file.parent, error.strerror),
+            "%s, so the next run reads every image again. Set CRNN_CACHE to a writable folder.", error
         )
         return
     for other in file.parent.iterdir():

@@ -1,7 +1,6 @@
 """Writing a database that appears whole or not at all."""
 
 import contextlib
-import glob
 import os
 import pickle
 import tempfile
@@ -11,9 +10,11 @@ from types import TracebackType
 from typing import Any
 
 import lmdb
+from tqdm import tqdm
 
-from crnn.data.lmdb_source import COUNT_KEY, DATA_FILE, IMAGE_KEY, LABEL_KEY
+from crnn.data.sources.lmdb import COUNT_KEY, DATA_FILE, IMAGE_KEY, LABEL_KEY
 from crnn.errors import CrnnError
+from crnn.files.atomic import replacing
 
 _FIRST_MAP_BYTES = 2**20
 _BATCH_BYTES = 8 * 2**20
@@ -25,19 +26,19 @@ _FILE_FORMAT: dict[str, Any] = {"lib_version": 0} if hasattr(lmdb.Environment, "
 def check_destination(path: Path, overwrite: bool) -> None:
     if (path / DATA_FILE).exists():
         if not overwrite:
-            raise CrnnError(f"{path} already holds a database. Choose another name, or pass --overwrite.")
+            raise CrnnError(f"{path} already holds a database. Choose another name, or pass `overwrite`.")
     elif path.exists() and not (path.is_dir() and all(_is_leftover(child) for child in path.iterdir())):
         raise CrnnError(f"{path} exists and is not a database, so it is left alone. Choose another name.")
 
 
 def _is_leftover(path: Path) -> bool:
-    return path.name == "lock.mdb" or path.suffix == ".partial"
+    return path.name == "lock.mdb" or ".partial" in path.suffixes
 
 
 class LmdbWriter:
     """`with LmdbWriter(path) as writer: writer.add(image_bytes, label)`
 
-    Nothing is at `path`, and an older database there is intact, until the block ends without an error.
+    No database is at `path`, and an older database there is intact, until the block ends without an error.
     """
 
     def __init__(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
@@ -56,14 +57,13 @@ class LmdbWriter:
     def __enter__(self) -> "LmdbWriter":
         with self._explaining_errors(), contextlib.ExitStack() as cleanup:
             check_destination(self.path, self._overwrite)
-            # Beside the real folder, so that a link to another disk works.
-            beside = self.path.resolve()
-            beside.parent.mkdir(parents=True, exist_ok=True)
-            self._scratch = cleanup.enter_context(_scratch_file(beside))
+            if not self.path.exists():
+                cleanup.callback(_remove_if_empty, self.path)
+            scratch = cleanup.enter_context(replacing(self.path / DATA_FILE))
             # Labels sort after all images. Holding them back makes every write an append, with full pages.
-            self._label_spool = cleanup.enter_context(tempfile.TemporaryFile(dir=beside.parent))
+            self._label_spool = cleanup.enter_context(tempfile.TemporaryFile(dir=self.path))
             self._environment = lmdb.open(
-                str(self._scratch), _FIRST_MAP_BYTES, subdir=False, lock=False, sync=False, **_FILE_FORMAT
+                str(scratch), _FIRST_MAP_BYTES, subdir=False, lock=False, sync=False, **_FILE_FORMAT
             )
             cleanup.callback(self._environment.close)
             self._cleanup = cleanup.pop_all()
@@ -95,10 +95,13 @@ class LmdbWriter:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        with self._explaining_errors(), self._cleanup:
-            if kind is None:
-                self.finish()
-                self._publish()
+        if kind is not None:
+            self._cleanup.__exit__(kind, error, trace)
+            return
+        with self._cleanup:
+            self.finish()
+            check_destination(self.path, self._overwrite)
+            (self.path / "lock.mdb").unlink(missing_ok=True)
 
     def _flush(self) -> None:
         self._append(self._images)
@@ -116,17 +119,6 @@ class LmdbWriter:
                 # Grown as needed, since Windows allocates a whole map on disk.
                 self._environment.set_mapsize(2 * self._environment.info()["map_size"])
 
-    def _publish(self) -> None:
-        check_destination(self.path, self._overwrite)
-        self.path.mkdir(exist_ok=True)
-        named = self._scratch
-        if named.is_symlink():
-            named = self.path / f"{DATA_FILE}.partial"
-            named.unlink(missing_ok=True)
-            _link_open_file(self._scratch, named)
-        named.replace(self.path / DATA_FILE)
-        (self.path / "lock.mdb").unlink(missing_ok=True)
-
     @contextlib.contextmanager
     def _explaining_errors(self) -> Iterator[None]:
         try:
@@ -138,38 +130,12 @@ class LmdbWriter:
             ) from error
 
 
-@contextlib.contextmanager
-def _scratch_file(destination: Path) -> Iterator[Path]:
-    """On Linux a file with no name, which even kill -9 cannot leave behind; elsewhere NAME.*.partial."""
-    for leftover in destination.parent.glob(f"{glob.escape(destination.name)}.????????.partial"):
-        with contextlib.suppress(OSError):
-            leftover.unlink()
-    if (descriptor := _open_nameless(destination.parent)) is not None:
-        try:
-            yield Path(f"/proc/self/fd/{descriptor}")
-        finally:
-            os.close(descriptor)
-    else:
-        named = destination.with_name(f"{destination.name}.{os.urandom(4).hex()}.partial")
-        try:
-            yield named
-        finally:
-            named.unlink(missing_ok=True)
+def write_lmdb(path: Path, samples: Iterable[tuple[bytes, str]], count: int, overwrite: bool = False) -> None:
+    with LmdbWriter(path, overwrite) as writer:
+        for image, text in tqdm(samples, f"writing {path}", count, leave=False, unit=" lines", disable=None):
+            writer.add(image, text)
 
 
-def _open_nameless(folder: Path) -> int | None:
-    if not hasattr(os, "O_TMPFILE") or not Path("/proc/self/fd").is_dir():
-        return None
-    try:
-        return os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666)
-    except OSError:  # Not every file system has them.
-        return None
-
-
-def _link_open_file(descriptor_path: Path, name: Path) -> None:
-    folder = os.open(name.parent, os.O_RDONLY)
-    try:
-        # Given a folder descriptor, Python calls linkat(), which follows the link in /proc.
-        os.link(descriptor_path, name.name, dst_dir_fd=folder, follow_symlinks=True)
-    finally:
-        os.close(folder)
+def _remove_if_empty(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        folder.rmdir()

@@ -11,11 +11,11 @@ import numpy as np
 from tqdm import tqdm
 
 from crnn.data.index import LineIndex, cache_index_of_copy
-from crnn.data.lmdb_source import DATA_FILE, LmdbSource
 from crnn.data.lmdb_writer import LmdbWriter, check_destination
 from crnn.data.scan import scan
 from crnn.data.skips import Skips
 from crnn.data.sources import Source
+from crnn.data.sources.lmdb import DATA_FILE, LmdbSource
 from crnn.errors import CrnnError
 
 logger = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ def pack(
 ) -> Packed:
     """Every readable sample, in order and with its original bytes. The rest are in the result's skips."""
     if not 0 < val_share < 1:
-        raise CrnnError(f"--val-share is {val_share:g}; give a share between 0 and 1, such as 0.05")
+        raise CrnnError(f"`val_share` is {val_share:g}; give a share between 0 and 1, such as 0.05")
     outputs = [output] if val_output is None else [output, val_output]
     check_outputs(source.path, outputs, overwrite)
     with contextlib.ExitStack() as stack:
@@ -90,7 +90,7 @@ def _hold_out(index: LineIndex, share: float) -> np.ndarray:
     training = digests[digests > digests[0]]
     if not len(training):
         raise CrnnError(
-            f"{index.source.path} has only one distinct image, too few to split. Leave out --val."
+            f"{index.source.path} has only one distinct image, too few to split. Leave out `val`."
         )
     lowest_for_training = digests[min(round(share * len(digests)), len(digests) - 1)]
     return index.readable & (index.digests < max(lowest_for_training, training[0]))

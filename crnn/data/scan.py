@@ -20,7 +20,7 @@ from crnn.data.index_cache import Arrays
 from crnn.data.skips import BAD_IMAGE, BadSample, Skip
 from crnn.data.sources import Source
 from crnn.errors import CrnnError
-from crnn.images import load_image
+from crnn.files.images import load_image
 
 PARALLEL_FROM = 20_000
 _CHUNK_LINES = 1000

@@ -17,7 +17,7 @@ OUTSIDE_ALPHABET = "character outside the alphabet"
 TOO_LONG = "label too long for its frames"
 
 REMEDIES = {
-    BAD_ROW: "Mend these rows, or name the right layout with --format.",
+    BAD_ROW: "Mend these rows, or name the right layout with `format`.",
     BAD_LABEL: "Mend these labels; each is one line of UTF-8 or GB18030 text.",
     EMPTY_LABEL: "Label these images, or remove their rows.",
     MISSING_IMAGE: "Put these images back; a list's paths start from its own folder.",

@@ -75,7 +75,7 @@ def widest_acceptance(curve: Sequence[Acceptance], precision: float) -> Acceptan
 
 
 def wrong_lines(outcomes: Sequence[Outcome]) -> tuple[list[Outcome], list[Outcome]]:
-    """Likely label errors, surest first; then the other errors, worst first."""
+    """Likely label errors, most confident first; then the other errors, worst first."""
     wrong = [line for line in outcomes if not line.is_exact]
     suspects = sorted((line for line in wrong if line.confidence >= SURE), key=lambda line: -line.confidence)
     others = [line for line in wrong if line.confidence < SURE]

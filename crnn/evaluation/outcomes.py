@@ -7,7 +7,7 @@ from typing import NamedTuple
 from crnn.data.sources import Source
 from crnn.errors import CrnnError
 from crnn.evaluation.metrics import fold
-from crnn.recognizer import Recognizer
+from crnn.reading.reader import Reader
 
 
 class Outcome(NamedTuple):
@@ -25,11 +25,7 @@ class Outcome(NamedTuple):
 
 
 def read_source(
-    recognizer: Recognizer,
-    source: Source,
-    rows: Iterable[int],
-    folded: bool = False,
-    allow: str | None = None,
+    reader: Reader, source: Source, rows: Iterable[int], folded: bool = False
 ) -> Iterator[Outcome]:
     pending: deque[tuple[int, str, str | None]] = deque()
     normalise = fold if folded else str
@@ -45,7 +41,7 @@ def read_source(
             pending.append((row, normalise(label), error))
             yield file
 
-    for result in recognizer.stream(images(), allow=allow):
+    for result in reader.stream(images()):
         row, label, error = pending.popleft()
         if isinstance(result, CrnnError):
             yield Outcome(row, label, "", 0.0, error or str(result))

@@ -11,8 +11,8 @@ from crnn.data.sources import Source
 from crnn.evaluation import analysis
 from crnn.evaluation.metrics import Score
 from crnn.evaluation.outcomes import Outcome
-from crnn.files import replacing
-from crnn.images import load_image
+from crnn.files.atomic import replacing
+from crnn.files.images import load_image
 
 _SHOWN_LINES = 100
 _SHOWN_CHARS = 15

@@ -1,14 +1,10 @@
 """From a description to a network."""
 
-from crnn.model.modern import ModernCrnn
+from pkgutil import resolve_name
+
 from crnn.model.network import Network
-from crnn.model.spec import NetworkSpec
-from crnn.model.vgg import ClassicCrnn, EasyOcrCrnn
+from crnn.model.spec import LAYOUTS, NetworkSpec
 
 
 def build_network(spec: NetworkSpec, classes: int) -> Network:
-    if spec.name == "modern":
-        return ModernCrnn(spec, classes)
-    if spec.name == "classic":
-        return ClassicCrnn(spec, classes)
-    return EasyOcrCrnn(spec, classes)
+    return resolve_name(f"{__package__}.{LAYOUTS[spec.name].network}")(spec, classes)

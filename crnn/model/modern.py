@@ -37,7 +37,7 @@ class _Cnn(nn.Module):
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
         stem, *stages = spec.channels
-        self.layers = nn.ModuleList([_Conv(1, stem, (2, 2))])
+        self.layers = nn.ModuleList([_Conv(spec.input_channels, stem, (2, 2))])
         self.strides = [2]
         for before, after, blocks, across in zip(spec.channels, stages, spec.blocks, (2, 2, 1), strict=False):
             self.layers.extend(

@@ -72,7 +72,7 @@ class EasyOcrCrnn(Network):
 
 
 def _convolutions(spec: NetworkSpec, unbiased: tuple[int, ...] = ()) -> list[nn.Conv2d]:
-    pairs = zip((1, *spec.channels), spec.channels, strict=False)
+    pairs = zip((spec.input_channels, *spec.channels), spec.channels, strict=False)
     return [
         nn.Conv2d(inputs, outputs, 3 if index < 6 else 2, padding=int(index < 6), bias=index not in unbiased)
         for index, (inputs, outputs) in enumerate(pairs)

@@ -3,35 +3,39 @@
 from collections.abc import Iterable
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, model_validator
+from pydantic import NonNegativeFloat, model_validator
 
-from crnn.section import FilePath, NameOrPath, OneOrMany, Section, Share
-from crnn.textfile import read_text
+from crnn.files.text import read_text
+from crnn.section import FilePath, NameOrPath, OneOrMany, Section, Share, key
 
 LookName = Literal["clean", "paper", "screen", "shop", "photo", "video", "display"]
+_LOOKS = {"paper": 0.3, "screen": 0.07, "shop": 0.36, "photo": 0.14, "video": 0.11, "display": 0.02}
 
 
 class SynthConfig(Section):
-    fonts: Annotated[list[NameOrPath], OneOrMany] = Field(default=["bundled", "system"], min_length=1)
-    looks: dict[LookName, NonNegativeFloat] = {
-        "paper": 0.3,
-        "screen": 0.07,
-        "shop": 0.36,
-        "photo": 0.14,
-        "video": 0.11,
-        "display": 0.02,
-    }
-    backgrounds: Annotated[list[FilePath], OneOrMany] = []
-    min_length: int = Field(default=1, ge=1)
-    max_length: int = Field(default=40, ge=1, le=500)
-    rare: Share = 0.08
-    everyday: Share = 0.35
-    corpus: Annotated[list[FilePath], OneOrMany] = []
-    patterns: Annotated[list[str], OneOrMany] = []
-    own_share: Share = 1.0
-    blank: Share = 0.005
-    vertical: Share = 0.03
-    traditional: Share = 0.05
+    fonts: Annotated[list[NameOrPath], OneOrMany] = key(
+        ["bundled", "system"], "those two words, font files and folders", min_length=1
+    )
+    looks: dict[LookName, NonNegativeFloat] = key(
+        _LOOKS, "weights of these looks and of `clean`; one that is not named has none"
+    )
+    backgrounds: Annotated[list[FilePath], OneOrMany] = key(
+        [], "photographs, or folders of them, to put behind text"
+    )
+    min_length: int = key(1, "the fewest characters a line", ge=1)
+    max_length: int = key(40, "the most, up to 500", ge=1, le=500)
+    rare: Share = key(0.08, "the share of words replaced by characters drawn evenly from the alphabet")
+    everyday: Share = key(0.35, "the share of the other words that come from the lists of everyday words")
+    corpus: Annotated[list[FilePath], OneOrMany] = key([], "text files of your own")
+    patterns: Annotated[list[str], OneOrMany] = key([], "regular expressions to draw lines from")
+    own_share: Share = key(1.0, "the share of lines from your corpus and patterns, if there are any")
+    blank: Share = key(0.005, "the share of images with no text")
+    vertical: Share = key(0.03, "the share of Chinese lines set as a column on its side")
+    traditional: Share = key(
+        0.05,
+        "the share of lines drawn in traditional forms; a form that the alphabet lacks keeps its "
+        "simplified label",
+    )
 
     @model_validator(mode="after")
     def _consistent(self) -> "SynthConfig":

@@ -5,26 +5,17 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 
 from PIL import ImageFont
 
 from crnn.errors import CrnnError
-from crnn.files import with_home
+from crnn.files.paths import package_folder, with_home
 from crnn.synth.glyphs import Face
 
 FONT_SUFFIXES = {".ttf", ".otf", ".ttc", ".otc", ".woff", ".woff2"}
 _PICTURE_FONTS = re.compile(r"dings|symbol|emoji|math|barcode|lastresort|last resort|sample|dseg", re.I)
 _SCRIPT_FACES = (re.compile(r"\b(SC|CN|GB)\b"), re.compile(r"\b(TC|TW)\b"))
-
-
-def package_folder(package: str) -> Path:
-    """Where a package that we use only for its data files lies, without importing it."""
-    spec = find_spec(package)
-    if spec is None or spec.origin is None:
-        raise CrnnError(f"synthesis needs the package {package}; reinstall crnn with pip")
-    return Path(spec.origin).parent
 
 
 def label_font() -> Path:

@@ -1,4 +1,4 @@
-"""Rendered lines as an LMDB or a contact sheet."""
+"""Rendered lines as files, and as a contact sheet."""
 
 import io
 import multiprocessing
@@ -7,10 +7,8 @@ from pathlib import Path
 from random import Random
 
 from PIL import Image, ImageDraw, ImageFont
-from tqdm import tqdm
 
-from crnn.data.lmdb_writer import LmdbWriter
-from crnn.files import replacing
+from crnn.files.atomic import replacing
 from crnn.synth.fonts import label_font
 from crnn.synth.renderer import Renderer
 
@@ -26,12 +24,6 @@ def render_samples(renderer: Renderer, count: int, stream: str, workers: int = 0
         return
     with multiprocessing.Pool(workers, _start_worker, (renderer, stream)) as pool:
         yield from pool.imap(_worker_sample, range(count), chunksize=128)
-
-
-def write_lmdb(path: Path, samples: Iterable[Sample], count: int, overwrite: bool = False) -> None:
-    with LmdbWriter(path, overwrite=overwrite) as writer:
-        for image, text in tqdm(samples, "rendering", count, leave=False, unit=" lines", disable=None):
-            writer.add(image, text)
 
 
 def write_sheet(path: Path, samples: Iterable[Sample], size: tuple[int, int] = (1400, 900)) -> None:

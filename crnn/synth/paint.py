@@ -1,4 +1,4 @@
-"""Turning coverage into a picture: ink, ground and lettering effects."""
+"""Turning coverage into a picture: ink, background and lettering effects."""
 
 from random import Random
 
@@ -30,11 +30,11 @@ def paint(
         return grey + shift * min(1, (min(grey, 255 - grey) + 20) / (np.abs(shift).max() + 1))
 
     contrast = rng.uniform(45, 230) if coloured else rng.uniform(120, 255)
-    ground_grey = 255 - (255 - contrast) * rng.random() ** 2
-    ink_grey = ground_grey - contrast
+    background_grey = 255 - (255 - contrast) * rng.random() ** 2
+    ink_grey = background_grey - contrast
     if rng.random() < look.inverted:
-        ground_grey, ink_grey = ink_grey, ground_grey
-    ground, ink = colour(ground_grey), colour(ink_grey)
+        background_grey, ink_grey = ink_grey, background_grey
+    background, ink = colour(background_grey), colour(ink_grey)
     mask = np.asarray(coverage, np.float32)[..., None] / 255
     if rng.random() < look.photocopied:
         mask = _photocopy(mask, rng)
@@ -44,18 +44,18 @@ def paint(
     # Thin or faint strokes are lost in less clutter.
     presence = opacity * min(1, float(np.sqrt((mask * mask).mean())) / 0.42 or 1)
     if rng.random() < look.over_picture:
-        ground, ink_grey = _picture(backgrounds.patch(rng, size, mode), has_effect, presence, rng)
+        background, ink_grey = _picture(backgrounds.patch(rng, size, mode), has_effect, presence, rng)
         ink, contrast = colour(ink_grey), 120
     elif rng.random() < look.textured:
         patch = backgrounds.patch(rng, size, mode)
         strength = rng.random() ** 2 * (1.3 if has_effect else 0.9) * contrast / 150 * presence**0.5
-        ground = ground + (patch - patch.mean()) * (strength if coloured else strength * 0.4)
-    pixels = ground
+        background = background + (patch - patch.mean()) * (strength if coloured else strength * 0.4)
+    pixels = background
     if has_effect:
-        pixels, ink = _apply_effect(mask, ground, ink, colour(_contrasting(ink_grey, rng)), rng)
+        pixels, ink = _apply_effect(mask, background, ink, colour(_contrasting(ink_grey, rng)), rng)
     pixels = pixels + (ink - pixels) * mask
     if faint:  # A watermark.
-        pixels, contrast = ground + (pixels - ground) * opacity, contrast * opacity
+        pixels, contrast = background + (pixels - background) * opacity, contrast * opacity
     if rng.random() < look.watermarked:
         pixels = pixels + (ink - pixels) * _other_text(coverage, rng)
     if rng.random() < look.scratched:
@@ -106,24 +106,24 @@ def _contrasting(grey: float, rng: Random) -> float:
 
 
 def _apply_effect(
-    mask: np.ndarray, ground: np.ndarray, ink: np.ndarray, edge: np.ndarray, rng: Random
+    mask: np.ndarray, background: np.ndarray, ink: np.ndarray, edge: np.ndarray, rng: Random
 ) -> tuple[np.ndarray, np.ndarray]:
     """What lies under the letters, and their fill."""
     height, width, _ = mask.shape
     kind = rng.choices(list(_EFFECTS), list(_EFFECTS.values()))[0]
     if kind == "embossed":
         lit = np.roll(mask, (rng.choice((-1, 1)), rng.choice((-1, 1))), (0, 1))
-        return ground + (edge - ground) * lit, ink + (ground - ink) * rng.uniform(0, 0.7)
+        return background + (edge - background) * lit, ink + (background - ink) * rng.uniform(0, 0.7)
     if kind == "patterned":
-        return ground, ink + (edge - ink) * _smooth_field(rng, (width, height), 0, 0.65, width // 8 + 2)
+        return background, ink + (edge - ink) * _smooth_field(rng, (width, height), 0, 0.65, width // 8 + 2)
     if kind == "graded":
         ramp = np.linspace(0, rng.uniform(0.3, 0.7), height, dtype=np.float32)[:: rng.choice((1, -1))]
-        return ground, ink + (edge - ink) * ramp[:, None, None]
+        return background, ink + (edge - ink) * ramp[:, None, None]
     if kind == "two-tone":  # Part of the line swaps its colours, as on a banner.
         swapped = (np.arange(width) > rng.uniform(0.2, 0.8) * width)[None, :, None]
         if rng.random() < 0.2:
             swapped = (np.arange(height) > rng.uniform(0.3, 0.7) * height)[:, None, None]
-        return np.where(swapped, ink, ground), np.where(swapped, ground, ink)
+        return np.where(swapped, ink, background), np.where(swapped, background, ink)
     if kind == "shadow":
         under = np.roll(mask, (rng.choice((-1, 1, 1, 2)), rng.choice((-1, 1, 1, 2))), (0, 1))
         under = _blurred(under, rng.uniform(0.5, 1.5)) if rng.random() < 0.5 else under
@@ -132,12 +132,12 @@ def _apply_effect(
     else:
         under = _grown(mask, 1 if kind == "hollow" else rng.choice((1, 1, 2, 2, 3)))
     if kind == "hollow":
-        return ground + (ink - ground) * under, ground
+        return background + (ink - background) * under, background
     if kind == "outline" and rng.random() < 0.15:  # A second outline, around the first.
-        ground = ground + (ink - ground) * _grown(under, 1)
-    if rng.random() < 0.3:  # Letters near the ground's shade, which only their edge sets off.
+        background = background + (ink - background) * _grown(under, 1)
+    if rng.random() < 0.3:  # Letters near the background's shade, which only their edge sets off.
         edge, ink = ink, edge
-    return ground + (edge - ground) * under, ink
+    return background + (edge - background) * under, ink
 
 
 def _grown(mask: np.ndarray, radius: int) -> np.ndarray:

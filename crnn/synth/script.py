@@ -6,7 +6,7 @@ from random import Random
 
 from opencc import OpenCC
 
-from crnn.alphabet_files import load_alphabet
+from crnn.files.alphabets import load_alphabet
 
 _STANDARDS = {"s2tw": 0.8, "s2hk": 0.08, "s2t": 0.12}  # Taiwan's forms, Hong Kong's, and older print's.
 _RARE_LINES = 0.3

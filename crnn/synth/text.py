@@ -9,11 +9,11 @@ from random import Random
 from rstr.xeger import Xeger
 
 from crnn.errors import CrnnError
+from crnn.files.text import read_text
 from crnn.synth import fields
 from crnn.synth.config import SynthConfig
 from crnn.synth.script import is_han, traditional_only
 from crnn.synth.words import chinese_words, english_prose, english_words, everyday_words
-from crnn.textfile import read_text
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
 from crnn.errors import CrnnError
-from crnn.image_paths import expand
+from crnn.files.paths import expand
 
 _TEXTURES = 96
 _SIDE = 256

@@ -9,7 +9,7 @@ from random import Random
 
 import numpy as np
 
-from crnn.synth.fonts import package_folder
+from crnn.files.paths import package_folder
 
 _FLATTENING = 0.7
 _FEWEST_OF_A_TOPIC = 200  # Fewer, in a small alphabet, would crowd out all other text.

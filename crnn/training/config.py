@@ -1,64 +1,50 @@
-"""The `train`, `loss` and `finetune` sections of a config."""
+"""A run's whole config, joined from each part's section."""
 
-from typing import Literal
+from collections.abc import Iterable
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
-
-from crnn.checkpoint.origin import ForeignOptions
-from crnn.section import NameOrPath, Section, Share
-
-BUDGETS = ("steps", "epochs", "minutes")
-
-
-class TrainConfig(Section):
-    steps: PositiveInt | None = None
-    epochs: PositiveFloat | None = None
-    minutes: PositiveFloat | None = None
-    batch_size: PositiveInt = 32
-    accumulate: PositiveInt = 1
-    optimizer: Literal["muon", "adamw"] = "muon"
-    lr: PositiveFloat = 3e-3
-    warmup: float = Field(default=0.03, ge=0, lt=1)
-    decay: Share = 1.0
-    weight_decay: NonNegativeFloat = 0.05
-    clip: PositiveFloat = 5.0
-    guided: Literal["auto"] | Share = "auto"
-    sampled: Share = 0.0
-    average: float = Field(default=0.0, ge=0, lt=1)
-    val_every: PositiveInt | None = None
-    val_lines: PositiveInt | None = None
-    patience: PositiveInt | None = None
-    save_minutes: PositiveFloat = 5.0
-    device: str = "auto"
-    devices: PositiveInt = 1
-    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
-    compile: bool = False
-
-    @model_validator(mode="after")
-    def _one_budget(self) -> "TrainConfig":
-        given = [name for name in BUDGETS if getattr(self, name) is not None]
-        if len(given) > 1:
-            raise ValueError(f"{' and '.join(given)} are both budgets; keep one")
-        return self
+from crnn.alphabet import Alphabet
+from crnn.files.alphabets import load_alphabet
+from crnn.model.config import ModelConfig
+from crnn.section import FilePath, NameOrPath, Section, key
+from crnn.synth.config import SynthConfig, corpus_chars
+from crnn.training.input.config import DataConfig, SourceConfig
+from crnn.training.sections import FinetuneConfig, LossConfig, TrainConfig
 
 
-class LossConfig(Section):
-    backend: Literal["auto", "cuda", "cpu", "portable"] = "auto"
+class Config(Section):
+    output: FilePath = key(
+        "runs/default", "the run's folder; with a config, `runs/` and its name", validate_default=True
+    )
+    seed: int = key(0, "fixes data order, augmentation, rendered lines and initial weights", ge=0, lt=2**63)
+    alphabet: NameOrPath = key(
+        "auto",
+        "`default`, `extended`, `common`, `ascii`, `digits`, a file, or `labels` for the training labels' "
+        "characters. `auto` is `default`, or the checkpoint's when fine-tuning, plus the other characters "
+        "of the labels and the corpus",
+    )
+    model: ModelConfig = ModelConfig()
+    loss: LossConfig = LossConfig()
+    data: DataConfig = DataConfig()
+    synth: SynthConfig = SynthConfig()
+    train: TrainConfig = TrainConfig()
+    finetune: FinetuneConfig = FinetuneConfig()
 
+    def alphabet_for(self, label_chars: Iterable[str], trained: Alphabet | None = None) -> Alphabet:
+        """The alphabet of a run on these labels. `trained` is that of the checkpoint to fine-tune."""
+        chars = sorted(label_chars)
+        if self.alphabet == "labels":
+            return Alphabet(chars)
+        if self.alphabet == "auto":
+            alphabet = trained or load_alphabet("default")
+            chars += corpus_chars(file for synth in self.synths_in_training() for file in synth.corpus)
+        else:
+            alphabet = load_alphabet(self.alphabet)
+        grows = self.finetune.add_characters if trained else self.alphabet == "auto"
+        return alphabet.extended(chars) if grows else alphabet
 
-class FinetuneConfig(Section):
-    checkpoint: NameOrPath | None = None
-    alphabet: NameOrPath | None = None
-    preset: str | None = None
-    width: Literal["keep"] | PositiveInt | None = None
-    mean: float | None = None
-    std: float | None = None
-    add_characters: bool = True
-    replay: float = Field(default=0.0, ge=0, lt=1)
-    blend: float = Field(default=0.0, ge=0, lt=1)
-    steady_head: bool = False
-    freeze_cnn: bool = False
-    freeze_norm: bool = False
+    def synths_in_training(self) -> list[SynthConfig]:
+        replay = [self.synth] if self.finetune.checkpoint and self.finetune.replay else []
+        return [self.synth_for(source) for source in self.data.train if not source.path] + replay
 
-    def foreign_options(self) -> ForeignOptions:
-        return ForeignOptions(self.alphabet, self.preset, self.width, self.mean, self.std)
+    def synth_for(self, source: SourceConfig) -> SynthConfig:
+        return SynthConfig(**self.synth.model_dump() | (source.synth or {}))

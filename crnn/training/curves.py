@@ -4,7 +4,7 @@ import gc
 from pathlib import Path
 from typing import Any
 
-from crnn.files import replacing
+from crnn.files.atomic import replacing
 
 
 def draw_curves(rows: list[dict[str, Any]], path: Path) -> None:

@@ -4,8 +4,8 @@ import logging
 import time
 from contextlib import closing
 
-from crnn.data.loader import stream_batches
 from crnn.errors import CrnnError
+from crnn.training.input.loader import stream_batches
 from crnn.training.run import Run
 from crnn.training.signals import stop_requests
 
@@ -17,10 +17,10 @@ _REPORT_SECONDS = 10.0
 
 def train(run: Run) -> int:
     """Train until the budget is spent. Returns the signal that stopped the run early, or 0."""
-    config, at, ranks, journal = run.config.train, run.at, run.ranks, run.journal
-    batches = stream_batches(run.pools, at.step, run.workers, ranks.device, journal.skip)
-    with stop_requests() as request, closing(batches), closing(journal):
-        journal.begin(at, run.spent)
+    config, at, ranks, run_log = run.config.train, run.at, run.ranks, run.log
+    batches = stream_batches(run.pools, at.step, run.workers, ranks.device, run_log.skip)
+    with stop_requests() as request, closing(batches), closing(run_log):
+        run_log.begin(at, run.spent)
         # Fine-tuning is validated before its first step, and a resumed run may have died in a validation.
         owed = run.schedule.validation_is_due(at) if at.step else run.config.finetune.checkpoint
         if owed and at.validated_step != at.step:
@@ -32,7 +32,7 @@ def train(run: Run) -> int:
 
         while run.spent < 1 and not stop_signal and not run.has_stalled:
             try:
-                with journal.waiting_for_data():
+                with run_log.waiting_for_data():
                     parts = next(batches)
             except Exception:  # The steps so far are good, whatever the loader's trouble.
                 run.save()
@@ -46,7 +46,7 @@ def train(run: Run) -> int:
             seconds = time.monotonic() - clock_zero if ranks.leads else 0
             at.seconds, signal = ranks.maximum([seconds, request.signal])
             stop_signal = int(signal)
-            journal.advance(at, run.spent, config.batch_size)
+            run_log.advance(at, run.spent, config.batch_size)
 
             ends = run.spent >= 1 or bool(stop_signal)
             validates = run.spent >= 1 or (not stop_signal and run.schedule.validation_is_due(at))
@@ -68,7 +68,7 @@ def train(run: Run) -> int:
         if not stop_signal and at.validated_step != at.step:  # The budget was cut to what was already spent.
             run.validate()
             run.save()
-        journal.finish()
+        run_log.finish()
     if run.has_stalled:
         log.info("stopped early: the last %d validations brought no gain", at.stale_validations)
     return stop_signal if run.spent < 1 else 0

@@ -5,8 +5,8 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear, pad
 
 from crnn.ctc import ctc_loss, linear_ctc_loss
-from crnn.data.batches import Batch
 from crnn.model.network import Network
+from crnn.training.input.batches import Batch
 from crnn.training.sampled import sample_classes
 
 

@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 import torch
 import torch.distributed as dist
 
-from crnn.engines.with_torch import choose_device
 from crnn.errors import CrnnError
+from crnn.reading.engines.with_torch import choose_device
 
 Value = TypeVar("Value")
 LOST_RANK = "another process of this run has stopped; see its message, then resume the run"

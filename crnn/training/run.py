@@ -2,27 +2,27 @@
 
 import copy
 import logging
-import math
 import time
 from dataclasses import asdict
 from pathlib import Path
 
-from crnn.checkpoint.store import load_checkpoint, save_checkpoint
-from crnn.config import Config
+from torch import Tensor
+
+from crnn.checkpoint.store import Checkpoint, load_checkpoint, save_checkpoint
 from crnn.cores import usable_cores
-from crnn.data.batches import Batch, Pools
 from crnn.errors import CrnnError
-from crnn.evaluation.metrics import Score
 from crnn.model.network import Network
-from crnn.training.blend import blended, holds_up
-from crnn.training.datasets import DatasetOpener
+from crnn.training.config import Config
+from crnn.training.finetune import Restraints, starting_model
 from crnn.training.folder import store_config
-from crnn.training.journal import Journal
-from crnn.training.origin import starting_model
+from crnn.training.input.batches import Batch, Pools
+from crnn.training.input.datasets import DatasetOpener
+from crnn.training.log import RunLog
 from crnn.training.ranks import Ranks
 from crnn.training.schedule import Position, Schedule
+from crnn.training.selection import Selector
 from crnn.training.stepper import Stepper
-from crnn.training.validation import Validation, glance, validate
+from crnn.training.validation import Validation, score_batch, validate
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class Run:
                 f"train.batch_size is the global batch, so {ranks.count} devices need at least that"
             )
         self.config, self.ranks, self.folder = config, ranks, Path(config.output)
-        self.journal = Journal(self.folder, ranks.leads)
+        self.log = RunLog(self.folder, ranks.leads)
         continues = ranks.gather(resume and (self.folder / "last.pt").exists())[0]
         with ranks.leader_first():
             opener = DatasetOpener(config, reuses_rendered=continues or not ranks.leads)
@@ -42,30 +42,26 @@ class Run:
                 start = load_checkpoint(self.folder / "last.pt")
                 if start.training is None:
                     raise CrnnError(
-                        f"{self.folder / 'last.pt'} holds weights alone; use --finetune, not --resume"
+                        f"{self.folder / 'last.pt'} holds weights alone; use `finetune`, not `resume`"
                     )
                 self.at = Position(**start.training["position"])
             else:
                 start, added = starting_model(config, opener.label_chars())
                 self.at = Position(added_chars=added)
             self.model = start.description
-            self.datasets = opener.open(self.model, self.at.added_chars, self.journal.skip)
+            self.datasets = opener.open(self.model, self.at.added_chars, self.log.skip)
             self.pools = self._pools()
             self.schedule = Schedule(config, self._steps_per_epoch())
         if continues and self.at.fingerprint != self.datasets.fingerprint():
             log.warning("the data has changed since the checkpoint, so best.pt is chosen afresh")
             self.at.best, self.at.stale_validations = None, 0
         self.at.fingerprint = self.datasets.fingerprint()
-        self._start_weights = None
-        if start.training and continues:
-            self._start_weights = start.training.get("start")
-        elif config.finetune.checkpoint and config.finetune.blend:
-            self._start_weights = copy.deepcopy(start.network.state_dict())
-            if not self.datasets.validation:
-                log.warning("finetune.blend is left out, since there is no validation set to check it on")
-        added_chars = set(self.at.added_chars)
-        self._new_classes = [i for i, char in enumerate(self.model.alphabet.chars, 1) if char in added_chars]
-        self.stepper = Stepper(start.network, config, ranks, self._new_classes)
+        added = set(self.at.added_chars)
+        new_classes = [index for index, char in enumerate(self.model.alphabet.chars, 1) if char in added]
+        self._selector = Selector(
+            config, self._weights_to_blend(start, continues), new_classes, self._validate
+        )
+        self.stepper = Stepper(start.network, config, ranks, Restraints(config.finetune, new_classes))
         if start.training and continues:
             self.stepper.load_state_dict(start.training["stepper"])
             log.info("resuming at step %d, with %.0f%% of the budget spent", self.at.step, 100 * self.spent)
@@ -99,30 +95,22 @@ class Run:
         self._list_skips()
         features = self.stepper.objective.last_features
         if self.ranks.leads and features is not None:
-            score, blank = glance(self.model, self.stepper.network, batch, features)
+            score, blank = score_batch(self.model, self.stepper.network, batch, features)
             figures = {"loss": loss, "lr": lr, "skipped_steps": skipped}
-            self.journal.training(self.at, self.spent, self.config.train.batch_size, figures, score, blank)
+            self.log.training(self.at, self.spent, self.config.train.batch_size, figures, score, blank)
 
     def validate(self) -> None:
         """Score every validation set, and keep the network as best.pt if their mean is the best yet."""
         at, network, start = self.at, self.stepper.reading_network(), time.perf_counter()
         self.ranks.copy_from_leader(list(network.buffers()))
-        network, results = self._validate_with_blend(network)
+        network, results, is_best = self._selector.judge(network, at, finished=self.spent >= 1)
         self.stepper.set_training()
-        scores = _scores(results)
-        merit = [sum(score.accuracy for score in scores), sum(score.ned for score in scores)]
-        is_best = at.best is None or merit >= at.best or self._ends_level_with(at.best, merit, scores)
-        # Patience must outlast the start, in which nothing is read yet.
-        gains = at.best is None or merit > at.best or not any(merit)
-        at.stale_validations = 0 if gains else at.stale_validations + 1
         at.validated_step, at.validated_seconds = at.step, at.seconds
-        if is_best:
-            at.best = max(merit, at.best or merit)
-            if self.ranks.leads:
-                save_checkpoint(self.folder / "best.pt", self.model, network.state_dict())
+        if is_best and self.ranks.leads:
+            save_checkpoint(self.folder / "best.pt", self.model, network.state_dict())
         at.validation_seconds = self.ranks.maximum([time.perf_counter() - start])[0]
         if results:
-            self.journal.validation(at, results, is_best, at.validation_seconds)
+            self.log.validation(at, results, is_best, at.validation_seconds)
         self._list_skips()
 
     def save(self) -> None:
@@ -130,30 +118,20 @@ class Run:
             state = {
                 "position": asdict(self.at),
                 "stepper": self.stepper.state_dict(),
-                "start": self._start_weights,
+                "start": self._selector.start,
             }
             save_checkpoint(
                 self.folder / "last.pt", self.model, self.stepper.reading_network().state_dict(), state
             )
 
-    def _ends_level_with(self, best: list[float], merit: list[float], scores: list[Score]) -> bool:
-        """Held-out lines are few, so a finished fine-tuning loses to an earlier step only beyond chance."""
-        if self.spent < 1 or self.config.data.val or not self.config.finetune.checkpoint:
-            return False
-        chance = math.hypot(*(score.standard_error for score in scores))
-        return all(now + chance >= then for now, then in zip(merit, best, strict=True))
-
-    def _validate_with_blend(self, tuned: Network) -> tuple[Network, dict[str, Validation]]:
-        """The network to keep, and its results."""
-        results = self._validate(tuned)
-        if not (self._start_weights and results and self.at.step):
-            return tuned, results
-        blend = blended(tuned, self._start_weights, self.config.finetune.blend, self._new_classes)
-        blend_results = self._validate(blend)
-        if holds_up(_scores(blend_results), _scores(results)):
-            return blend, blend_results
-        log.info("step %d  the blend with the starting weights reads worse, and is left out", self.at.step)
-        return tuned, results
+    def _weights_to_blend(self, start: Checkpoint, continues: bool) -> dict[str, Tensor] | None:
+        if start.training and continues:
+            return start.training.get("start")
+        if not (self.config.finetune.checkpoint and self.config.finetune.blend):
+            return None
+        if not self.datasets.validation:
+            log.warning("finetune.blend is left out, since there is no validation set to check it on")
+        return copy.deepcopy(start.network.state_dict())
 
     def _validate(self, network: Network) -> dict[str, Validation]:
         return {
@@ -162,8 +140,8 @@ class Run:
         }
 
     def _list_skips(self) -> None:
-        gathered = self.ranks.gather(self.journal.take_unlisted())
-        self.journal.list_skips(list({skip.where: skip for skips in gathered for skip in skips}.values()))
+        gathered = self.ranks.gather(self.log.take_unlisted())
+        self.log.list_skips(list({skip.where: skip for skips in gathered for skip in skips}.values()))
 
     def _pools(self) -> Pools:
         config, datasets = self.config, self.datasets
@@ -196,7 +174,3 @@ class Run:
             return None
         lines_a_step = self.config.train.batch_size * sum(weights[place] for place in stored) / sum(weights)
         return sum(len(feed.rows) for feed in stored.values()) / lines_a_step
-
-
-def _scores(results: dict[str, Validation]) -> list[Score]:
-    return [result.score for result in results.values()]

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass, field
 
-from crnn.config import Config
 from crnn.errors import CrnnError
+from crnn.training.config import Config
 
 _DEFAULT_MINUTES = 30.0
 _MAX_WARMUP_STEPS = 1000

@@ -9,25 +9,27 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from crnn.config import Config
 from crnn.ctc import fallback_reason, resolve_backend
-from crnn.data.batches import Batch
 from crnn.errors import CrnnError
 from crnn.model.network import Network
+from crnn.training.config import Config
+from crnn.training.finetune import ADAM_EPSILON, Restraints
+from crnn.training.input.batches import Batch
 from crnn.training.muon import Muon
 from crnn.training.objective import Objective
 from crnn.training.ranks import Ranks
 
-_EPSILON, _STEADY_EPSILON = 1e-8, 3e-3
+_SKIPPED, _IN_A_ROW = 2, 3  # Places in the tally.
 
 
 class Stepper:
     """On a GPU a step never waits for the device: even a non-finite one is skipped there."""
 
-    def __init__(self, network: Network, config: Config, ranks: Ranks, new_classes: list[int]) -> None:
+    def __init__(self, network: Network, config: Config, ranks: Ranks, restraints: Restraints) -> None:
+        self._restraints = restraints
         self._config, self._ranks, device = config, ranks, ranks.device
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        network.backbone.requires_grad_(not config.finetune.freeze_cnn)
+        restraints.freeze(network)
         self._averaged = copy.deepcopy(network).to(device) if config.train.average else None
         try:
             self.backend = resolve_backend(device, config.loss.backend)
@@ -42,10 +44,7 @@ class Stepper:
                 self._module = DistributedDataParallel(self.objective, broadcast_buffers=False)
         self._parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
         self._optimizers = _optimizers(network, self._parameters, config, ranks, self.dtype)
-        self._head_scales = None
-        if config.finetune.checkpoint and config.finetune.steady_head:
-            self._head_scales = torch.full_like(network.head.bias, _EPSILON / _STEADY_EPSILON)
-            self._head_scales[new_classes] = 1
+        self._head_scales = restraints.head_scales(network)
         self._scaler = torch.amp.GradScaler(device.type, 1024, enabled=self.dtype == torch.float16)
         # The loss summed over good steps, their count, the skipped steps, and the skipped ones in a row.
         self._tally = torch.zeros(4, device=device)
@@ -65,37 +64,20 @@ class Stepper:
         return text + (f", {count} processes" if count > 1 else "")
 
     def set_training(self) -> None:
-        self.network.train()
-        if self._config.finetune.freeze_norm or self._config.finetune.freeze_cnn:
-            self.network.backbone.eval()
+        self._restraints.set_training(self.network)
 
     def reading_network(self) -> Network:
         """The network to validate and to save: the averaged one, if any."""
         return self._averaged or self.network
 
     def step(self, parts: list[Batch], step: int, lr: float, guided: bool, sampled: bool = False) -> None:
-        device = self._ranks.device
         statistics = [buffer for buffer in self.network.buffers() if buffer.is_floating_point()]
         before = torch.cat(statistics)
         loss = self.accumulate(parts, guided, sampled)
-        for optimizer in self._optimizers:
-            self._scaler.unscale_(optimizer)
-        finite = nn.utils.clip_grad_norm_(self._parameters, self._config.train.clip).isfinite()
-        self._steady_head()
-        if device.type == "cuda" or finite:
-            for optimizer in self._optimizers:
-                for group in optimizer.param_groups:
-                    group["lr"] = lr
-                if device.type == "cuda":
-                    optimizer.found_inf = (~finite).float()  # type: ignore[attr-defined]
-                optimizer.step()
-        self._scaler.update()
-        self.network.zero_grad()
-        after = torch.cat(statistics)
-        kept = torch.where(finite & after.isfinite().all(), after, before)
-        torch._foreach_copy_(statistics, kept.split([len(buffer) for buffer in statistics]))
-        self._tally[3] *= ~finite
-        self._tally += torch.stack((torch.where(finite, loss, 0), finite, ~finite, ~finite))
+        finite = self._prepare_gradients()
+        self._update(lr, finite)
+        _restore_unless(finite, statistics, before)
+        self._count(loss, finite)
         if self._averaged:
             self._average(self._averaged, step)
 
@@ -116,15 +98,31 @@ class Stepper:
             total += loss.detach()
         return total
 
-    def _steady_head(self) -> None:
-        """AdamW makes a full step of the faintest gradient, which wears away characters that the lines lack.
-
-        Scaling a row's gradient down does what a larger epsilon for that row would: faint ones stay faint.
-        """
+    def _prepare_gradients(self) -> Tensor:
+        """Unscale, clip and steady them. Returns whether they are finite."""
+        for optimizer in self._optimizers:
+            self._scaler.unscale_(optimizer)
+        norm = nn.utils.clip_grad_norm_(self._parameters, self._config.train.clip)
         if self._head_scales is not None:
             for parameter in self.network.head.parameters():
                 assert parameter.grad is not None
                 parameter.grad.view(len(parameter), -1).mul_(self._head_scales[:, None])
+        return norm.isfinite()
+
+    def _update(self, lr: float, finite: Tensor) -> None:
+        for optimizer in self._optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = lr
+            if finite.is_cuda:  # The optimiser skips the step itself, so the host need not ask.
+                optimizer.found_inf = (~finite).float()  # type: ignore[attr-defined]
+            if finite.is_cuda or finite:
+                optimizer.step()
+        self._scaler.update()
+        self.network.zero_grad()
+
+    def _count(self, loss: Tensor, finite: Tensor) -> None:
+        self._tally[_IN_A_ROW] *= ~finite
+        self._tally += torch.stack((torch.where(finite, loss, 0), finite, ~finite, ~finite))
 
     @torch.no_grad()
     def _average(self, averaged: Network, step: int) -> None:
@@ -139,17 +137,17 @@ class Stepper:
     def take_tally(self) -> tuple[float | None, int, int]:
         """The mean loss since the last call, the steps skipped in all, and those skipped in a row."""
         loss, good, skipped, in_a_row = self._tally.tolist()
-        self._tally[:2] = 0
+        self._tally[:_SKIPPED] = 0
         return loss / good if good else None, int(skipped), int(in_a_row)
 
     def failures_in_a_row(self) -> int:
-        return int(self._tally[3])
+        return int(self._tally[_IN_A_ROW])
 
     def state_dict(self) -> dict[str, Any]:
         return {
             "optimizers": [optimizer.state_dict() for optimizer in self._optimizers],
             "scaler": self._scaler.state_dict(),
-            "skipped_steps": int(self._tally[2]),
+            "skipped_steps": int(self._tally[_SKIPPED]),
             "unaveraged": self.network.state_dict() if self._averaged else None,
         }
 
@@ -164,7 +162,14 @@ class Stepper:
                     moments[name] = torch.empty_like(parameter).copy_(moments[name])
         if state["scaler"]:
             self._scaler.load_state_dict(state["scaler"])
-        self._tally[2] = state["skipped_steps"]
+        self._tally[_SKIPPED] = state["skipped_steps"]
+
+
+def _restore_unless(finite: Tensor, statistics: list[Tensor], before: Tensor) -> None:
+    """Batch norm's statistics change in the forward pass, before a step is known to be bad."""
+    after = torch.cat(statistics)
+    kept = torch.where(finite & after.isfinite().all(), after, before)
+    torch._foreach_copy_(statistics, kept.split([len(buffer) for buffer in statistics]))
 
 
 def _compute_dtype(precision: str, device: torch.device) -> torch.dtype:
@@ -196,7 +201,7 @@ def _optimizers(
         {"params": [parameter for parameter in rest if parameter.ndim > 1]},
         {"params": [parameter for parameter in rest if parameter.ndim == 1], "weight_decay": 0},
     ]
-    adamw = torch.optim.AdamW(groups, train.lr, (0.9, 0.99), _EPSILON, train.weight_decay, fused=True)
+    adamw = torch.optim.AdamW(groups, train.lr, (0.9, 0.99), ADAM_EPSILON, train.weight_decay, fused=True)
     matrices = list(filter(for_muon, parameters))
     # On GPUs, sending the updates would cost more than making them.
     shares_work = ranks.count > 1 and ranks.device.type == "cpu"

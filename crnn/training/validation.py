@@ -6,19 +6,19 @@ import numpy as np
 import torch
 
 from crnn.checkpoint.description import Description
-from crnn.data.batches import Batch
 from crnn.data.skips import Skip
 from crnn.data.sources import Source
-from crnn.decode import best_path
-from crnn.engines.with_torch import TorchEngine
+from crnn.decoding.decoder import Decoder
 from crnn.evaluation.metrics import Score
 from crnn.evaluation.outcomes import Outcome, read_source
 from crnn.model.network import Network
-from crnn.recognizer import Recognizer
+from crnn.reading.engines.with_torch import TorchEngine
+from crnn.reading.reader import Reader
+from crnn.training.input.batches import Batch
 from crnn.training.ranks import Ranks
 
 _SAMPLES = 3
-_GLANCED_FRAMES = 600  # More would cost a CPU as much as a step.
+_SCORED_FRAMES = 600  # More would cost a CPU as much as a step.
 
 
 class Validation(NamedTuple):
@@ -31,10 +31,10 @@ def validate(
     model: Description, network: Network, source: Source, rows: np.ndarray, ranks: Ranks
 ) -> Validation:
     """Each line is read by one rank. The network is left in eval mode."""
-    recognizer = Recognizer(TorchEngine(model, network.eval()))
+    reader = Reader(TorchEngine(model, network.eval()), Decoder(model.alphabet))
     score, unreadable = Score(), []
     samples: list[Outcome] = []
-    for outcome in read_source(recognizer, source, rows[ranks.rank :: ranks.count]):
+    for outcome in read_source(reader, source, rows[ranks.rank :: ranks.count]):
         score.add(outcome.label, outcome.text, readable=outcome.error is None)
         if outcome.error:
             unreadable.append(Skip(source.locate(outcome.row), "unreadable in validation", outcome.error))
@@ -47,14 +47,16 @@ def validate(
 
 
 @torch.no_grad()
-def glance(model: Description, network: Network, batch: Batch, features: torch.Tensor) -> tuple[Score, float]:
+def score_batch(
+    model: Description, network: Network, batch: Batch, features: torch.Tensor
+) -> tuple[Score, float]:
     """The score and the share of blank frames on some lines of the batch just trained on."""
-    lines = max(2, _GLANCED_FRAMES // features.shape[1])
+    lines = max(2, _SCORED_FRAMES // features.shape[1])
     scores = network.head(features[:lines].float()).log_softmax(2).nan_to_num(0).cpu().numpy()
     labels = batch.labels.split(batch.label_lengths.tolist())
     score, blank_frames, frames = Score(), 0, 0
     for line, count, label in zip(scores, model.spec.frames(batch.widths).tolist(), labels, strict=False):
-        text = "".join(best_path(line[:count], model.alphabet).chars)
+        text = "".join(Decoder(model.alphabet)(line[:count]).chars)
         score.add(model.alphabet.decode(label.tolist()), text)
         blank_frames, frames = blank_frames + int((line[:count].argmax(1) == 0).sum()), frames + count
     return score, blank_frames / frames

@@ -125,15 +125,15 @@ def test_mistakes_are_named(saved, alphabet_file, tmp_path):
         with pytest.raises(CrnnError, match=message):
             Recognizer.load(path, **options)
 
-    refused(saved(), "--alphabet FILE with its 11 characters")
+    refused(saved(), "`alphabet=FILE` with its 11 characters")
     refused(
         saved(),
         "layout takes crnn-pytorch, chineseocr, sierkinhane",
         alphabet=alphabet_file,
         preset="easyocr",
     )
-    refused(saved(), "--width", alphabet=alphabet_file, width="wide")
-    refused(saved(), "--std", alphabet=alphabet_file, std=0)
+    refused(saved(), "`width`", alphabet=alphabet_file, width="wide")
+    refused(saved(), "`std`", alphabet=alphabet_file, std=0)
     refused(saved(change=lambda _: {"fc.weight": torch.zeros(2)}), "not a CRNN.*fc.weight")
     refused(saved(change=lambda _: [1, 2]), "no network weights")
     refused(saved(change=lambda old: old | {"extra": torch.zeros(1)}), "extra", alphabet=alphabet_file)

@@ -36,7 +36,7 @@ def test_files_that_are_not_checkpoints_are_named(trained, tmp_path):
             Recognizer.load(tmp_path / "bad.pt")
     with pytest.raises(CrnnError, match=r"absent\.pt does not exist"):
         Recognizer.load(tmp_path / "absent.pt")
-    with pytest.raises(CrnnError, match="leave out --preset"):
+    with pytest.raises(CrnnError, match="leave out `preset`"):
         Recognizer.load(trained, preset="easyocr")
     torch.save(torch.load(trained / "best.pt", weights_only=True) | {"version": 99}, tmp_path / "new.pt")
     with pytest.raises(CrnnError, match=r"version 99.*upgrade"):

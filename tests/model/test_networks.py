@@ -3,7 +3,8 @@ import pytest
 import torch
 
 from crnn.model.build import build_network
-from crnn.model.spec import ModelConfig, NetworkSpec
+from crnn.model.config import ModelConfig
+from crnn.model.spec import NetworkSpec
 from crnn.model.winograd import conv3x3
 
 MODERN = [ModelConfig(size="tiny"), ModelConfig(size="small"), ModelConfig(size="tiny", height=48)]

@@ -8,11 +8,12 @@ from PIL import Image
 
 from crnn import CrnnError
 from crnn.alphabet import Alphabet
-from crnn.alphabet_files import load_alphabet
 from crnn.config import load_config
 from crnn.data.sources import open_source
+from crnn.files.alphabets import load_alphabet
+from crnn.files.paths import package_folder
 from crnn.synth.config import SynthConfig
-from crnn.synth.fonts import find_faces, package_folder
+from crnn.synth.fonts import find_faces
 from crnn.synth.output import render_samples, write_sheet
 from crnn.synth.renderer import Renderer
 from crnn.synth.script import traditional_only

@@ -1,8 +1,10 @@
+import itertools
 import json
 import math
 import re
 from collections import Counter
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ import torch
 
 from crnn.config import load_config
 from crnn.data.sources import open_source
+from crnn.training import loop
 from crnn.training.ranks import Ranks
 from crnn.training.run import Run
 from crnn.training.schedule import Position, Schedule
@@ -181,11 +184,26 @@ def test_mixed_precision_and_minutes_work_on_a_cpu(cli, small_run, tmp_path, met
     assert last["seconds"] >= 1.2 and math.isfinite(last["loss"])
 
 
-def test_validation_does_not_use_up_the_minutes(cli, small_run, lines, tmp_path, metrics):
-    slow = [f"data.val={lines / 'train'}", "train.minutes=0.04"]
-    cli("train", *small_run, *slow, f"output={tmp_path}")
-    last = metrics(tmp_path, "loss")[-1]
-    assert last["seconds"] >= 2.4 and last["step"] > metrics(tmp_path, "val")[0]["step"] + 1
+def test_validation_does_not_use_up_the_minutes(cli, small_run, tmp_path, metrics, monkeypatch):
+    clock = itertools.count()  # Each look at it takes a second, and a validation an hour.
+    hours, validate = [], Run.validate
+    monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: next(clock) + 3600 * len(hours)))
+
+    def slow(run):
+        validate(run)
+        hours.append(1)
+        run.at.validation_seconds = 3600
+
+    monkeypatch.setattr(Run, "validate", slow)
+    cli(
+        "train",
+        *small_run,
+        "train.minutes=0.1",
+        "train.val_every=2",
+        "train.val_lines=2",
+        f"output={tmp_path}",
+    )
+    assert [row["step"] for row in metrics(tmp_path, "val")] == [2, 4, 6]
 
 
 @pytest.mark.parametrize(
@@ -202,8 +220,8 @@ def test_on_held_out_lines_a_finished_fine_tuning_loses_only_beyond_chance(
 ):
     options = [f"finetune.checkpoint={trained}", "train.steps=1", *([f"data.val={val}"] if val else [])]
     run = started(small_run, tmp_path, *options)
-    with closing(run.journal):
-        run.journal.begin(run.at, 0)
+    with closing(run.log):
+        run.log.begin(run.at, 0)
         run.validate()
         (tmp_path / "best.pt").unlink()
         run.at.best = bar = [score + more for score, more in zip(run.at.best, lead, strict=True)]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fontTools import subset
 
-from crnn.alphabet_files import load_alphabet
+from crnn.files.alphabets import load_alphabet
 from crnn.synth.fonts import face_indexes
 from material.made_fonts import PENS, write_bitmap_font, write_pen_font
 from material.packages import Packages, matching

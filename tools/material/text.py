@@ -9,7 +9,7 @@ from itertools import accumulate, islice
 from pathlib import Path
 from random import Random
 
-from crnn.alphabet_files import load_alphabet
+from crnn.files.alphabets import load_alphabet
 from material.packages import Packages, matching
 
 _PARAGRAPH = 70

@@ -20,24 +20,20 @@ MAX_LABEL_LENGTH = 4 * _MAX_THREADS - 1
 _TYPE_NAMES = {torch.float32: "float32", torch.float16: "float16", torch.bfloat16: "bfloat16"}
 
 
+def _typed(kind: type, names: str) -> list[tuple[str, type]]:
+    return [(name, kind) for name in names.split()]
+
+
 class Problem(ctypes.Structure):
     """Mirrors the structure in common.cu."""
 
-    _fields_ = tuple(
-        (name, kind)
-        for kind, names in (
-            (c_void_p, "logits gradient upstream first_cells first_labels frames lengths"),
-            (
-                c_void_p,
-                "loss_weights gradient_weights labels alphas betas log2_probs repeats possible losses",
-            ),
-            (
-                c_int64,
-                "logits_frame_stride logits_sample_stride gradient_frame_stride gradient_sample_stride",
-            ),
-            (c_int, "upstream_stride max_frames samples classes blank zero_infinity"),
-        )
-        for name in names.split()
+    _fields_ = (
+        *_typed(c_void_p, "logits gradient upstream"),
+        *_typed(c_void_p, "first_cells first_labels frames lengths loss_weights gradient_weights labels"),
+        *_typed(c_void_p, "alphas betas log2_probs repeats possible losses"),
+        *_typed(c_int64, "logits_frame_stride logits_sample_stride"),
+        *_typed(c_int64, "gradient_frame_stride gradient_sample_stride"),
+        *_typed(c_int, "upstream_stride max_frames samples classes blank zero_infinity"),
     )
 
 
@@ -92,32 +88,23 @@ class Launcher:
 
     def _upload(self, problem: Problem, targets: Targets, cells: np.ndarray, device: torch.device) -> Tensor:
         """Send all the targets in one copy, from pinned memory so that it does not block."""
-        samples = problem.samples
-        staged = torch.empty(
-            7 * samples + len(targets.labels),
-            dtype=torch.int32,
-            device="cpu",
-            pin_memory=device.type == "cuda",
-        )
-        words = staged.numpy()
-        words[: 2 * samples].view(np.int64)[:] = cells.cumsum() - cells
-        columns = words[2 * samples : 7 * samples].reshape(5, samples)
-        columns[0] = targets.lengths.cumsum() - targets.lengths
-        columns[1], columns[2] = targets.frames, targets.lengths
-        weights = columns.view(np.float32)
-        weights[3], weights[4] = targets.loss_weights, targets.gradient_weights
-        words[7 * samples :] = targets.labels
-
+        arrays = {  # The widest elements first, so that each array is aligned.
+            "first_cells": (cells.cumsum() - cells).astype(np.int64),
+            "first_labels": (targets.lengths.cumsum() - targets.lengths).astype(np.int32),
+            "frames": targets.frames.astype(np.int32),
+            "lengths": targets.lengths.astype(np.int32),
+            "loss_weights": targets.loss_weights.astype(np.float32),
+            "gradient_weights": targets.gradient_weights.astype(np.float32),
+            "labels": targets.labels.astype(np.int32),
+        }
+        size = sum(array.nbytes for array in arrays.values())
+        staged = torch.empty(size, dtype=torch.uint8, device="cpu", pin_memory=device.type == "cuda")
+        np.concatenate([array.view(np.uint8) for array in arrays.values()], out=staged.numpy())
         table = staged.to(device, non_blocking=True)
-        problem.first_cells = start = table.data_ptr()
-        (
-            problem.first_labels,
-            problem.frames,
-            problem.lengths,
-            problem.loss_weights,
-            problem.gradient_weights,
-            problem.labels,
-        ) = range(start + 8 * samples, start + 32 * samples, 4 * samples)
+        address = table.data_ptr()
+        for name, array in arrays.items():
+            setattr(problem, name, address)
+            address += array.nbytes
         return table
 
 

@@ -1,0 +1,23 @@
+"""The chance that a path's text is right."""
+
+import numpy as np
+
+from crnn.alphabet import BLANK
+
+
+def path_confidence(log_probs: np.ndarray, path: np.ndarray) -> float:
+    """The product over frames of the chance of any class that would leave the text as it is."""
+    frames = np.arange(len(path))
+    before, after = np.append(BLANK, path[:-1]), np.append(path[1:], BLANK)
+
+    def chance_of(classes: np.ndarray) -> np.ndarray:
+        return np.exp(log_probs[frames, classes])
+
+    # A frame's vote for the class next door only moves a boundary.
+    for_before = chance_of(before) * (before != path)
+    for_after = chance_of(after) * ((after != path) & (after != before))
+    # Not so where the frame is a character's only one, or the only blank between doubles.
+    stands_alone = (before != path) & (after != path)
+    is_needed = stands_alone & ((path != BLANK) | (before == after))
+    harmless = chance_of(path) + np.where(is_needed, 0, for_before + for_after)
+    return float(np.minimum(harmless, 1).prod())

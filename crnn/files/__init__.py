@@ -1,0 +1,1 @@
+"""Paths, text, images, alphabets and settings from disk, and atomic writes."""

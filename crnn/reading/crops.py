@@ -1,0 +1,111 @@
+"""Crops that are not one horizontal line: blank ones, columns, and several lines."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+from PIL import Image
+
+_FLAT = 3  # Grey levels between the extremes of an image of one shade.
+_FAINT = 80  # Up to this many, it may be grain alone,
+_LEAST_GRAIN_SIDE = 16  # if it has enough pixels to tell,
+_UNCORRELATED = 0.1  # and neighbours are no more alike than this.
+
+# A column's measures, in character widths.
+_PITCHES = (0.85, 1.9)
+_ONE_CHARACTER = 1.85  # Ink that is no taller may be one character, such as 8 or 目,
+_CLEAN_CUT = 0.12  # unless a grid fits it this well.
+_CUT_LEEWAY = 0.06
+_NARROWEST_COLUMN = 8  # Pixels.
+
+_SMALLEST_LINE = 7  # Pixels. Two such lines and a gap make the least height that can hold several.
+_SAMPLED_WIDTH = 640
+_FAINTEST_EDGE = 20  # Grey levels.
+_QUIET_ROW = 0.08  # Of the busiest row's edges.
+_EDGES_OF_TEXT = 10  # In a row; three characters have as many.
+_SIMILAR_HEIGHT = 0.6  # Of the tallest band; accents and rules are lower.
+
+# Of a column's first and last character, in widths: most are square, but not 二 or 一.
+_HALF_HEIGHTS = (0.5, 0.35, 0.06)
+_Grid = tuple[float, float, int]  # The first character's centre, the pitch, and the number of gaps.
+
+
+def is_blank(image: Image.Image) -> bool:
+    """One shade, or faint grain in which no pixel says anything about its neighbour."""
+    darkest, lightest = np.array(image.getextrema())
+    if lightest - darkest > _FAINT or min(image.size) < _LEAST_GRAIN_SIDE:
+        return bool(lightest - darkest <= _FLAT)
+    pixels = np.asarray(image, np.float32)
+    pixels = pixels - pixels.mean()
+    return bool(
+        lightest - darkest <= _FLAT or (pixels[:, 1:] * pixels[:, :-1]).mean() < _UNCORRELATED * pixels.var()
+    )
+
+
+def unstacked(column: Image.Image) -> tuple[Image.Image, float, float] | None:
+    """A column's square characters side by side, and the rows that the line's two ends stand for."""
+    pixels = np.asarray(column, np.float32)
+    background = np.median(pixels[:, [0, -1]])
+    ink = np.abs(pixels - background)
+    inked = ink > ink.max() / 3
+    rows, columns = np.flatnonzero(inked.any(1)), np.flatnonzero(inked.any(0))
+    if not len(rows) or (side := columns[-1] + 1 - columns[0]) < _NARROWEST_COLUMN:
+        return None
+    profile = ink.mean(1) / ink.mean(1).max()
+    misfits = {grid: _misfit(grid, profile, rows, side) for grid in _grids(rows[0], rows[-1] + 1, side)}
+    if not misfits:
+        return None
+    first, pitch, gaps = best = min(misfits, key=misfits.__getitem__)
+    if rows[-1] - rows[0] < _ONE_CHARACTER * side and misfits[best] > _CLEAN_CUT:
+        return None
+    reach, margin = pitch * gaps, side // 16 + 1
+    height = min(round(pitch) + 2, side + 4 * margin)
+    tops = np.rint(first + np.arange(gaps + 1) * pitch - height / 2).astype(int)
+    band = np.asarray(column)[:, max(0, columns[0] - margin) : columns[-1] + 1 + margin]
+    band = np.pad(band, ((1, 1), (0, 0)), constant_values=background)
+    cells = [band.take(np.arange(top, top + height) + 1, 0, mode="clip") for top in tops]
+    return Image.fromarray(np.hstack(cells)), first - pitch / 2, first + reach + pitch / 2
+
+
+def _grids(top: int, bottom: int, side: int) -> Iterator[_Grid]:
+    """Ways to place a column's characters between two rows."""
+    for above, below in product(_HALF_HEIGHTS, repeat=2):
+        first = top + above * side
+        reach = bottom - below * side - first
+        most, fewest = (reach / (pitch * side) for pitch in _PITCHES)
+        for gaps in range(max(1, int(np.ceil(fewest))), int(most) + 1):
+            yield first, reach / gaps, gaps
+
+
+def _misfit(grid: _Grid, profile: np.ndarray, rows: np.ndarray, side: int) -> float:
+    """A good grid cuts through no ink, and has each character in the middle of its cell."""
+    first, pitch, gaps = grid
+    cuts = first + (np.arange(-1, gaps + 1) + 0.5) * pitch
+    near = np.rint(cuts[1:-1, None] + np.linspace(-_CUT_LEEWAY, _CUT_LEEWAY, 5) * side).astype(int)
+    cut_ink = profile.take(near, mode="clip").min(1).mean()
+    bounds = rows.searchsorted(cuts)
+    tops, bottoms = rows.take(bounds[:-1], mode="clip"), rows.take(bounds[1:] - 1, mode="clip") + 1
+    off_centre = np.abs((tops + bottoms) / 2 - (cuts[:-1] + pitch / 2)) / side
+    return float(cut_ink + np.where(bounds[1:] > bounds[:-1], off_centre, 0.5).mean())
+
+
+def has_several_lines(image: Image.Image) -> bool:
+    """Whether empty rows part the ink into two or more bands that each look like a line of text."""
+    if image.height < 3 * _SMALLEST_LINE - 1:
+        return False
+    if image.width > _SAMPLED_WIDTH:
+        image = image.resize((_SAMPLED_WIDTH, image.height), Image.Resampling.NEAREST)
+    pixels = np.asarray(image, np.int16)
+    strokes = np.abs(pixels[:, 2:] - pixels[:, :-2]) > max(_FAINTEST_EDGE, (pixels.max() - pixels.min()) // 3)
+    # Rules and plain background have next to no edges along a row; text has many.
+    edges = strokes.sum(1)
+    busy = np.diff(edges > max(2, _QUIET_ROW * edges.max()), prepend=False, append=False)
+    bands = np.flatnonzero(busy).reshape(-1, 2)
+    heights = bands[:, 1] - bands[:, 0]
+    lines = [
+        height >= max(_SMALLEST_LINE, _SIMILAR_HEIGHT * heights.max())
+        and edges[top:bottom].mean() >= _EDGES_OF_TEXT
+        and image.width >= 3 * height
+        for (top, bottom), height in zip(bands, heights, strict=True)
+    ]
+    return sum(lines) >= 2

@@ -1,0 +1,78 @@
+"""Setting up a fine-tune: the model to start from, and all that guards what it already knows."""
+
+import logging
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import torch
+
+from crnn.checkpoint.carry_over import describe_change, with_alphabet
+from crnn.checkpoint.description import Description
+from crnn.checkpoint.origin import ForeignOptions
+from crnn.checkpoint.store import Checkpoint, load_checkpoint
+from crnn.errors import CrnnError
+from crnn.model.build import build_network
+from crnn.model.network import Network
+from crnn.training.config import Config
+from crnn.training.sections import FOREIGN_KEYS, FinetuneConfig
+
+log = logging.getLogger(__name__)
+
+ADAM_EPSILON, _STEADY_EPSILON = 1e-8, 3e-3
+
+
+def load_trained(checkpoint: str, finetune: FinetuneConfig) -> Checkpoint:
+    return load_checkpoint(checkpoint, ForeignOptions(**finetune.model_dump(include=set(FOREIGN_KEYS))))
+
+
+def starting_model(config: Config, label_chars: Collection[str]) -> tuple[Checkpoint, list[str]]:
+    """A new model or the one to fine-tune, and the characters that fine-tuning added to it."""
+    torch.manual_seed(config.seed)
+    if config.alphabet == "labels" and not label_chars:
+        raise CrnnError("alphabet=labels needs stored lines with text in data.train; or name an alphabet")
+    if config.finetune.checkpoint is None:
+        description = Description(
+            config.model.spec(), config.alphabet_for(label_chars), config.model.preprocess()
+        )
+        return Checkpoint(description, build_network(description.spec, description.alphabet.num_classes)), []
+
+    trained = load_trained(config.finetune.checkpoint, config.finetune)
+    old = trained.description.alphabet
+    alphabet = config.alphabet_for(label_chars, old)
+    log.info("fine-tuning %s: %s", config.finetune.checkpoint, describe_change(old, alphabet))
+    if config.model.model_fields_set and config.model.spec() != trained.description.spec:
+        log.warning("the config's model section is ignored: fine-tuning keeps the checkpoint's network")
+    return with_alphabet(trained, alphabet), [char for char in alphabet.chars if char not in old]
+
+
+def replay_weight(finetune: FinetuneConfig, others: float) -> float:
+    """The weight of the rendered lines, beside sources that weigh `others` together."""
+    return others * finetune.replay / (1 - finetune.replay) if finetune.checkpoint else 0
+
+
+@dataclass(frozen=True)
+class Restraints:
+    """What a step may not change, or only gently. From scratch, nothing by default."""
+
+    finetune: FinetuneConfig
+    new_classes: list[int]
+
+    def freeze(self, network: Network) -> None:
+        network.backbone.requires_grad_(not self.finetune.freeze_cnn)
+
+    def set_training(self, network: Network) -> None:
+        network.train()
+        if self.finetune.freeze_norm or self.finetune.freeze_cnn:
+            network.backbone.eval()
+
+    def head_scales(self, network: Network) -> torch.Tensor | None:
+        """What each output row's gradient is multiplied by.
+
+        AdamW makes a full step of the faintest gradient, which wears away characters that the lines lack.
+        Scaling a row's gradient down does what a larger epsilon for that row would: faint ones stay faint.
+        """
+        if not (self.finetune.checkpoint and self.finetune.steady_head):
+            return None
+        scales = torch.full_like(network.head.bias, ADAM_EPSILON / _STEADY_EPSILON)
+        scales[self.new_classes] = 1
+        return scales

@@ -1,0 +1,1 @@
+"""From a config's sources to training batches."""

@@ -1,0 +1,61 @@
+"""The `data` section of a config."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from crnn.section import FilePath, OneOrMany, Section, Share, key
+
+
+class SourceConfig(Section):
+    """Stored lines at `path`, or rendered ones. `synth` holds keys that differ from the `synth` section."""
+
+    path: FilePath | None = None
+    synth: dict[str, Any] | None = None
+    name: str | None = None
+    weight: PositiveFloat | None = None
+    format: str | None = None
+    label_table: FilePath | None = None
+    count: PositiveInt = 1000  # Of rendered validation lines.
+
+    @model_validator(mode="before")
+    @classmethod
+    def _shorthand(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            return {"synth": {}} if given == "synth" else {"path": given}
+        if isinstance(given, dict) and "synth" in given and "path" not in given:
+            return given | {"synth": {}} if str(given["synth"]).lower() in ("true", "yes", "none") else given
+        return given
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> "SourceConfig":
+        if (self.path is None) == (self.synth is None):
+            raise ValueError("a source needs either path or synth")
+        return self
+
+    @property
+    def title(self) -> str:
+        return self.name or (Path(self.path).stem if self.path else "synth")
+
+
+class DataConfig(Section):
+    train: Annotated[list[SourceConfig], OneOrMany] = key([], "a path, or a list of sources")
+    val: Annotated[list[SourceConfig], OneOrMany] = key([], "the same; each set is reported apart")
+    holdout: float = key(
+        0.05,
+        "with no `data.val`, the share of each stored set that is held out, up to 2,000 lines",
+        ge=0,
+        le=0.5,
+    )
+    augment: Share = key(0.5, "the share of stored lines that are randomly changed")
+    pool: int = key(16, "how many batches are drawn together and grouped by width", ge=1, le=256)
+    equal_pixels: bool = key(
+        False,
+        "give every step the same pixels, and `train.batch_size` lines only on average, so that every "
+        "character counts alike",
+    )
+    workers: Literal["auto"] | NonNegativeInt = key(
+        "auto",
+        "loader processes for each device; `auto` is up to 15 on a GPU, and a sixth of the cores on a CPU",
+    )

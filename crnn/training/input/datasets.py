@@ -1,0 +1,153 @@
+"""From a config's sources to a run's training feeds and validation sets."""
+
+import logging
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from crnn.checkpoint.description import Description, frames_for
+from crnn.data.index import index_source, require_usable, select_usable
+from crnn.data.lmdb_writer import write_lmdb
+from crnn.data.skips import Skip
+from crnn.data.sources import Source, open_source
+from crnn.errors import CrnnError
+from crnn.synth.output import render_samples
+from crnn.synth.renderer import Renderer
+from crnn.training.config import Config
+from crnn.training.finetune import replay_weight
+from crnn.training.input.config import SourceConfig
+from crnn.training.input.feeds import Feed, RenderedFeed, StoredFeed
+
+log = logging.getLogger(__name__)
+_MAX_HOLDOUT = 2000
+_MIN_LINES_TO_HOLD_OUT = 20
+
+
+@dataclass
+class Datasets:
+    feeds: list[Feed] = field(default_factory=list)
+    weights: list[float] = field(default_factory=list)
+    validation: dict[str, tuple[Source, np.ndarray]] = field(default_factory=dict)
+
+    def add_validation(self, name: str, source: Source, rows: np.ndarray, cap: int | None) -> None:
+        if cap and len(rows) > cap:
+            rows = np.sort(np.random.default_rng(0).choice(rows, cap, replace=False))
+        name = f"{name}-{len(self.validation) + 1}" if name in self.validation else name
+        self.validation[name] = source, rows
+
+    def stored_feeds(self) -> dict[int, StoredFeed]:
+        return {place: feed for place, feed in enumerate(self.feeds) if isinstance(feed, StoredFeed)}
+
+    def fingerprint(self) -> list[int]:
+        """Of each stored set's rows and some of its labels, so that a moved copy is still the same."""
+        sets = [(feed.source, feed.rows) for feed in self.stored_feeds().values()] + [
+            *self.validation.values()
+        ]
+        return [_checksum(source, rows) for source, rows in sets]
+
+
+class DatasetOpener:
+    """In two stages, since the labels decide the alphabet and the alphabet decides what is usable."""
+
+    def __init__(self, config: Config, reuses_rendered: bool) -> None:
+        if not config.data.train:
+            raise CrnnError("there is nothing to train on; add data.train=PATH, or try `config=quickstart`")
+        self._config, self._reuses_rendered = config, reuses_rendered
+        self._train = {place: _open(entry) for place, entry in enumerate(config.data.train) if entry.path}
+        self._val = {place: _open(entry) for place, entry in enumerate(config.data.val) if entry.path}
+        self._indexes = {place: index_source(source) for place, source in self._train.items()}
+
+    def label_chars(self) -> set[str]:
+        return {char for index in self._indexes.values() for char in index.char_counts()}
+
+    def open(self, model: Description, added: list[str], on_skip: Callable[[Skip], None]) -> Datasets:
+        config, datasets = self._config, Datasets()
+        # With no weights, stored sets are simply joined.
+        joined = all(entry.path and entry.weight is None for entry in config.data.train)
+        for place, entry in enumerate(config.data.train):
+            stream = f"train/{config.seed}/{place}"
+            if entry.path:
+                rows = self._hold_out(place, self._usable_rows(place, model, on_skip), datasets)
+                datasets.feeds.append(
+                    StoredFeed(self._train[place], rows, model, stream, config.data.augment)
+                )
+                datasets.weights.append(len(rows) if joined else entry.weight or 1)
+            else:
+                datasets.feeds.append(
+                    RenderedFeed(self._renderer(entry, model, added, "train"), model, stream)
+                )
+                datasets.weights.append(entry.weight or 1)
+        if weight := replay_weight(config.finetune, sum(datasets.weights)):
+            renderer = self._renderer(SourceConfig(synth={}, name="replay"), model, added, "train")
+            datasets.feeds.append(RenderedFeed(renderer, model, f"replay/{config.seed}"))
+            datasets.weights.append(weight)
+
+        entries = config.data.val
+        if not entries and not self._train and config.data.holdout:
+            entries = config.data.train
+        for place, entry in enumerate(entries):
+            source = self._val[place] if entry.path else self._rendered(place, entry, model)
+            for skip in source.bad_rows:
+                on_skip(skip)
+            datasets.add_validation(entry.title, source, np.arange(len(source)), config.train.val_lines)
+        return datasets
+
+    def _usable_rows(self, place: int, model: Description, on_skip: Callable[[Skip], None]) -> np.ndarray:
+        source, frames = self._train[place], partial(frames_for, model.spec, model.preprocess)
+        selection = select_usable(self._indexes[place], model.alphabet, frames)
+        for skip in selection.skips:
+            on_skip(skip)
+        require_usable(selection, source)
+        log.info("train: %s usable lines in %s", f"{len(selection.rows):,}", source.path)
+        if len(selection.skips):
+            listing = Path(self._config.output) / "skipped.jsonl"
+            log.warning("%s: %s; %s lists each", source.path, selection.skips.summary(), listing)
+        return selection.rows
+
+    def _hold_out(self, place: int, rows: np.ndarray, datasets: Datasets) -> np.ndarray:
+        """The rows left for training."""
+        config = self._config
+        if config.data.val or not config.data.holdout:
+            return rows
+        title, source = config.data.train[place].title, self._train[place]
+        if len(rows) < _MIN_LINES_TO_HOLD_OUT:
+            log.warning("%s has too few lines to hold any out, so its score is on lines it trains on", title)
+            datasets.add_validation(f"{title}-seen", source, rows, config.train.val_lines)
+            return rows
+        count = min(_MAX_HOLDOUT, max(1, round(len(rows) * config.data.holdout)))
+        shuffled = np.random.default_rng(config.seed).permutation(rows)
+        datasets.add_validation(f"{title}-holdout", source, np.sort(shuffled[:count]), config.train.val_lines)
+        log.info("no data.val: %s lines of %s are held out for validation", f"{count:,}", title)
+        return np.sort(shuffled[count:])
+
+    def _renderer(self, entry: SourceConfig, model: Description, added: list[str], use: str) -> Renderer:
+        renderer = Renderer(self._config.synth_for(entry), model.alphabet, model.preprocess.height, added)
+        log.info("%s: %s, %s", use, entry.title, renderer.describe())
+        return renderer
+
+    def _rendered(self, place: int, entry: SourceConfig, model: Description) -> Source:
+        config = self._config
+        path = Path(config.output) / f"rendered-val-{place + 1}.lmdb"
+        if not (self._reuses_rendered and path.exists()):
+            renderer = self._renderer(entry, model, [], "val")
+            samples = render_samples(renderer, entry.count, f"val/{config.seed}/{place}")
+            write_lmdb(path, samples, entry.count, overwrite=True)
+        return open_source(path)
+
+
+def _checksum(source: Source, rows: np.ndarray) -> int:
+    checksum = zlib.crc32(rows.astype(np.int64).tobytes())
+    for row in rows[:: len(rows) // 100 + 1]:
+        with suppress(CrnnError):
+            checksum = zlib.crc32(source.label(int(row)).encode(), checksum)
+    return checksum
+
+
+def _open(entry: SourceConfig) -> Source:
+    assert entry.path
+    return open_source(entry.path, entry.format, entry.label_table)

@@ -1,0 +1,123 @@
+"""Endless, repeatable sequences of training samples: stored ones and rendered ones."""
+
+from dataclasses import dataclass, field
+from random import Random
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from PIL import Image
+
+from crnn.checkpoint.description import Description
+from crnn.data.fit import frames_needed
+from crnn.data.skips import BAD_IMAGE, TOO_LONG, Skip
+from crnn.data.sources import Source
+from crnn.errors import CrnnError
+from crnn.files.images import load_image
+from crnn.preprocess import is_tall, on_its_side
+from crnn.synth.renderer import Renderer
+
+_TRIES = 200
+_WRONG_POLARITY = 0.12  # Preprocessing misjudges some busy lines, and a small set has too few of them.
+
+
+class Sample(NamedTuple):
+    """The network's input (H, W), the label's classes, and each character's x in that input."""
+
+    pixels: np.ndarray
+    classes: list[int]
+    centres: np.ndarray
+
+
+class Feed(Protocol):
+    def sample(self, position: int, skips: list[Skip]) -> Sample: ...
+
+
+@dataclass
+class StoredFeed:
+    """`rows` of a source, in a new order each epoch. An unusable one gives way to the next."""
+
+    source: Source
+    rows: np.ndarray
+    model: Description
+    stream: str
+    augment: float
+    _order: tuple[int, np.ndarray] | None = field(default=None, repr=False)
+
+    def sample(self, position: int, skips: list[Skip]) -> Sample:
+        rng = Random(f"{self.stream}/{position}")
+        for attempt in range(_TRIES):
+            row = self._row(position + attempt)
+            try:
+                label, image = self.source.label(row), load_image(self.source.image_bytes(row))
+            except CrnnError as error:
+                skips.append(Skip(self.source.locate(row), BAD_IMAGE, str(error)))
+                continue
+            if sample := self._prepare(image, label, rng):
+                return sample
+            skips.append(Skip(self.source.locate(row), TOO_LONG, label))
+        last = skips[-1]
+        raise CrnnError(
+            f"{_TRIES} lines in a row are unusable, such as {last.where}: {last.detail}; run crnn check"
+        )
+
+    def _row(self, position: int) -> int:
+        epoch, place = divmod(position, len(self.rows))
+        if self._order is None or self._order[0] != epoch:
+            seed = Random(f"{self.stream}/epoch {epoch}").getrandbits(64)
+            self._order = epoch, np.random.default_rng(seed).permutation(self.rows)
+        return int(self._order[1][place])
+
+    def _prepare(self, image: Image.Image, label: str, rng: Random) -> Sample | None:
+        preprocess = self.model.preprocess
+        classes = self.model.alphabet.encode(label)
+        if is_tall(*image.size) and len(label) > 1:
+            image = on_its_side(image)
+        image = preprocess.resize(image)
+        if not _fits(self.model, classes, image.width):
+            return None
+        augments = rng.random() < self.augment
+        if augments:
+            from crnn.training.input.augment import augment  # torchvision takes seconds to import.
+
+            changed = augment(image, rng, keep_width=preprocess.width is not None)
+            image = changed if _fits(self.model, classes, changed.width) else image
+        pixels = preprocess.normalise(image)
+        if augments and preprocess.mean is None and rng.random() < _WRONG_POLARITY:
+            pixels = -pixels
+        return Sample(pixels, classes, estimate_centres(pixels[:, : image.width], label))
+
+
+@dataclass
+class RenderedFeed:
+    renderer: Renderer
+    model: Description
+    stream: str
+
+    def sample(self, position: int, skips: list[Skip]) -> Sample:
+        rng, preprocess = Random(f"{self.stream}/{position}"), self.model.preprocess
+        for _ in range(_TRIES):
+            try:
+                line = self.renderer.line(rng)
+            except (ValueError, IndexError, OSError) as error:
+                # One odd glyph must not end a run, and with it every resumption at this step.
+                skips.append(Skip(f"rendered line {self.stream}/{position}", "cannot be drawn", repr(error)))
+                continue
+            image, classes = preprocess.resize(line.image), self.model.alphabet.encode(line.text)
+            if _fits(self.model, classes, image.width):
+                return Sample(preprocess.normalise(image), classes, line.centres * image.width)
+        raise CrnnError("no rendered line can be drawn and fits the network's frames; lower synth.max_length")
+
+
+def _fits(model: Description, classes: list[int], width: int) -> bool:
+    pad_to = model.preprocess.pad_to
+    (needed,) = frames_needed(np.array(classes), np.array([len(classes)]))
+    return needed <= model.spec.frames(-(-width // pad_to) * pad_to)
+
+
+def estimate_centres(pixels: np.ndarray, label: str) -> np.ndarray:
+    """Where the characters would be if they filled the inked span at their usual widths."""
+    spread = pixels.max(0) - pixels.min(0)
+    inked = np.flatnonzero(spread >= (spread.min() + spread.max()) / 2.5)
+    start, end = (inked[0], inked[-1] + 1) if len(inked) else (0, len(spread))
+    advances = np.array([0.55 if char.isascii() else 1 for char in label])
+    return start + (np.cumsum(advances) - advances / 2) * ((end - start) / max(advances.sum(), 0.5))

@@ -1,0 +1,212 @@
+"""What a run tells: the progress bar, log lines, metrics.jsonl, skipped.jsonl, curves and TensorBoard."""
+
+import json
+import logging
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from crnn.data.skips import Skip
+from crnn.errors import CrnnError
+from crnn.evaluation.metrics import Score
+from crnn.files.atomic import replacing
+from crnn.training.curves import draw_curves
+from crnn.training.schedule import Position
+from crnn.training.validation import Validation
+
+log = logging.getLogger(__name__)
+
+_HIGH_WAIT = 0.3
+_ALL_BLANK = 0.99
+_CURVES_SECONDS = 60
+
+
+class RunLog:
+    """Only the leading rank's log writes."""
+
+    def __init__(self, folder: Path, writes: bool) -> None:
+        self._folder, self._writes = folder, writes
+        self._skipped: dict[str, str] = {}
+        self._unlisted: list[Skip] = []
+        self._hints: set[str] = set()
+        self._bar: tqdm[Any] | None = None
+        self._board: Any = None
+        self._restart_interval(0)
+        self._drawn_at, self._first_spent, self._first_seconds = time.monotonic(), 0.0, 0.0
+
+    def begin(self, at: Position, spent: float) -> None:
+        """Forget what was logged after the checkpoint that the run continues from."""
+        self._first_spent, self._first_seconds = spent, at.seconds
+        self._restart_interval(at.step)
+        if not self._writes:
+            return
+        earlier = [Skip(**row) for row in self._rows("skipped.jsonl") if row["where"] not in self._skipped]
+        self._skipped |= {skip.where: skip.reason for skip in earlier}
+        self._rewrite("skipped.jsonl", [_plain(skip) for skip in earlier + self._unlisted])
+        self._unlisted.clear()
+        rows = self._rows("metrics.jsonl")
+        kept = [row for row in rows if row["step"] <= (at.validated_step if "val" in row else at.step)]
+        self._rewrite("metrics.jsonl", kept)
+        self._board = _tensorboard(self._folder, at.step)
+        self._bar = tqdm(
+            total=1.0, initial=spent, bar_format="{percentage:3.0f}%|{bar}| {desc}", disable=None
+        )
+        self._restart_interval(at.step)
+
+    def skip(self, skip: Skip) -> None:
+        if skip.where not in self._skipped:
+            self._skipped[skip.where] = skip.reason
+            self._unlisted.append(skip)
+
+    def take_unlisted(self) -> list[Skip]:
+        skips, self._unlisted = self._unlisted, []
+        return skips
+
+    def list_skips(self, skips: list[Skip]) -> None:
+        for skip in skips if self._writes else ():
+            self._skipped[skip.where] = skip.reason
+            self._append("skipped.jsonl", _plain(skip))
+            self._hint(
+                skip.reason, f"{skip.where}: {skip.reason}: {skip.detail}; skipped.jsonl lists all such lines"
+            )
+
+    @contextmanager
+    def waiting_for_data(self) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self._waited += time.perf_counter() - start
+
+    def advance(self, at: Position, spent: float, batch_size: int) -> None:
+        if self._bar is not None and not self._bar.disable:
+            pace = self._lines_a_second(at, batch_size)
+            self._bar.set_description_str(
+                f"step {at.step}, {pace:.0f} lines/s, {self._left(at, spent)} left", False
+            )
+            self._bar.update(spent - self._bar.n)
+
+    def training(
+        self, at: Position, spent: float, batch_size: int, figures: dict[str, Any], score: Score, blank: float
+    ) -> None:
+        pace = self._lines_a_second(at, batch_size)
+        wait = self._waited / (time.perf_counter() - self._interval_start)
+        loss = "not finite" if figures["loss"] is None else f"{figures['loss']:.3f}"
+        skipped = (
+            f"  {figures['skipped_steps']} steps skipped as not finite" if figures["skipped_steps"] else ""
+        )
+        log.info(
+            f"step {at.step}  {spent:.0%}  loss {loss}{' (guided)' * at.guiding}  "
+            f"accuracy {score.accuracy:.0%}  blank {blank:.0%}  {pace:.0f} lines/s  "
+            f"data wait {wait:.0%}  {self._left(at, spent)} left{skipped}"
+        )
+        figures |= {"train_accuracy": score.accuracy, "blank_share": blank, "lines_per_second": pace}
+        self._record(at, figures | {"data_wait": wait, "guided": at.guiding})
+        if blank > _ALL_BLANK and score.chars:
+            self._hint(
+                "blank",
+                "nearly every frame is blank, so the accuracy is 0. Training starts like this, and it passes"
+                + ("" if at.guiding else "; if it lasts, start again with train.guided=0.3"),
+            )
+        if wait > _HIGH_WAIT and self._interval_step:
+            self._hint(
+                "wait",
+                f"{wait:.0%} of the time goes to loading data; with cores to spare, raise data.workers",
+            )
+        self._restart_interval(at.step)
+        if time.monotonic() - self._drawn_at > _CURVES_SECONDS:
+            self._draw()
+
+    def validation(self, at: Position, results: dict[str, Validation], is_best: bool, seconds: float) -> None:
+        for name, (score, samples, unreadable) in results.items():
+            log.info("step %d  %s: %s%s", at.step, name, score, "  (best)" * is_best)
+            for sample in samples:
+                log.info("    %s  ->  %s", sample.label, sample.text)
+            for skip in unreadable:
+                self.skip(skip)
+        self._record(at, {"val": {name: result.score.rates() for name, result in results.items()}})
+        self._interval_start += seconds
+        if time.monotonic() - self._drawn_at > _CURVES_SECONDS / 6:
+            self._draw()
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+        if self._board is not None:
+            self._board.close()
+
+    def finish(self) -> None:
+        self._draw()
+        if counts := Counter(self._skipped.values()):
+            reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts.most_common())
+            log.warning("skipped lines: %s; see %s", reasons, self._folder / "skipped.jsonl")
+
+    def _restart_interval(self, step: int) -> None:
+        self._interval_start, self._interval_step, self._waited = time.perf_counter(), step, 0.0
+
+    def _lines_a_second(self, at: Position, batch_size: int) -> float:
+        return (at.step - self._interval_step) * batch_size / (time.perf_counter() - self._interval_start)
+
+    def _left(self, at: Position, spent: float) -> str:
+        done = spent - self._first_spent
+        return (
+            tqdm.format_interval((at.seconds - self._first_seconds) * (1 - spent) / done) if done > 0 else "?"
+        )
+
+    def _hint(self, topic: str, text: str) -> None:
+        if topic not in self._hints:
+            self._hints.add(topic)
+            log.info("note: %s", text)
+
+    def _record(self, at: Position, figures: dict[str, Any]) -> None:
+        if not self._writes:
+            return
+        self._append("metrics.jsonl", {"step": at.step, "seconds": round(at.seconds, 2)} | figures)
+        if self._board is not None:
+            scalars = {f"train/{name}": value for name, value in figures.items() if name != "val"}
+            for name, rates in figures.get("val", {}).items():
+                scalars |= {f"{name}/{rate}": rates[rate] for rate in ("accuracy", "cer", "ned")}
+            for tag, value in scalars.items():
+                if value is not None:
+                    self._board.add_scalar(tag, float(value), at.step)
+
+    def _draw(self) -> None:
+        if self._writes:
+            draw_curves(self._rows("metrics.jsonl"), self._folder / "curves.png")
+            self._drawn_at = time.monotonic()
+
+    def _rows(self, name: str) -> list[dict[str, Any]]:
+        path = self._folder / name
+        # A line with no end was cut short by a crash.
+        return [json.loads(line) for line in path.read_bytes().split(b"\n")[:-1]] if path.exists() else []
+
+    def _rewrite(self, name: str, rows: list[dict[str, Any]]) -> None:
+        if rows or (self._folder / name).exists():
+            with replacing(self._folder / name) as scratch:
+                scratch.write_bytes(b"".join(map(_json_line, rows)))
+
+    def _append(self, name: str, row: dict[str, Any]) -> None:
+        try:
+            with (self._folder / name).open("ab") as file:
+                file.write(_json_line(row))
+        except OSError as error:
+            raise CrnnError(f"cannot write {self._folder / name}: {error.strerror}") from error
+
+
+def _plain(skip: Skip) -> dict[str, str]:
+    return {"where": skip.where, "reason": skip.reason, "detail": skip.detail}
+
+
+def _json_line(row: dict[str, Any]) -> bytes:
+    return json.dumps(row, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
+
+
+def _tensorboard(folder: Path, step: int) -> Any:
+    try:
+        from torch.utils.tensorboard import SummaryWriter
+    except ImportError:
+        return None
+    return SummaryWriter(str(folder / "tensorboard"), purge_step=step + 1 if step else None)

@@ -1,0 +1,47 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from crnn.alphabet import Alphabet
+from crnn.decoding.alignment import spans
+from crnn.decoding.decoder import best_path
+
+ALPHABET = Alphabet("ab-")
+
+
+def decoded(rows, allowed=None):
+    return best_path(np.log(np.array(rows) + 1e-9), ALPHABET, allowed)
+
+
+def test_greedy_decoding_merges_repeats_and_drops_blanks():
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        rows = rng.dirichlet([0.3] * 4, rng.integers(1, 12))
+        path = decoded(rows)
+        assert path.chars == ["_ab-"[index] for index, _ in itertools.groupby(rows.argmax(1)) if index]
+        assert 0 <= path.confidence <= 1 and (np.diff(path.centres) > 0).all()
+
+
+def test_doubt_about_a_character_lowers_confidence_and_doubt_about_its_edge_does_not():
+    blank, a = [1, 0, 0, 0], [0, 1, 0, 0]
+    assert decoded([blank, a, [0.6, 0.4, 0, 0], blank]).confidence == pytest.approx(1)
+    assert decoded([blank, [0, 0.6, 0.4, 0], blank]).confidence == pytest.approx(0.6)
+    assert decoded([blank, [0.4, 0.6, 0, 0], blank]).confidence == pytest.approx(0.6)
+    assert decoded([a, blank, [0.7, 0, 0.3, 0], blank]).confidence == pytest.approx(0.7)
+    # Without the blank between them, "aa" would be "a".
+    assert decoded([a, [0.6, 0.4, 0, 0], a]).confidence == pytest.approx(0.6)
+
+
+def test_allowed_classes_take_the_place_of_others():
+    assert decoded([[0.1, 0.6, 0.3, 0]], np.array([0, 2])).chars == ["b"]
+
+
+def test_a_ruled_out_character_that_resembles_no_allowed_one_is_left_out():
+    path = decoded([[0, 1, 1e-7, 0], [1, 0, 0, 0], [0, 0, 1, 0]], np.array([0, 2]))
+    assert path.chars == ["b"] and path.centres.round().tolist() == [2] and path.confidence < 0.01
+
+
+def test_spans_stay_inside_and_in_order():
+    found = spans(np.array([5.0, 30, 50, 198]), np.array([False, False, True, False]), 200, 32)
+    assert found.min() == 0 and found.max() == 200 and (np.diff(found.ravel()) >= 0).all()

@@ -1,0 +1,109 @@
+import io
+import itertools
+from pathlib import Path
+from random import Random
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw, ImageFont
+
+from crnn import CrnnError, Recognizer
+from crnn.files.alphabets import load_alphabet
+from crnn.files.paths import package_folder
+from crnn.reading.crops import unstacked
+from crnn.synth.config import SynthConfig
+from crnn.synth.renderer import Renderer
+
+FONT = ImageFont.truetype(package_folder("pylopdf_fonts_zh_cn") / "NotoSerifSC-Regular.otf", 40)
+
+
+@pytest.fixture(scope="module")
+def recognizer():
+    return Recognizer.load(device="cpu")
+
+
+def typed(text, margin=6):
+    left, top, right, bottom = ImageDraw.Draw(Image.new("L", (1, 1))).textbbox((0, 0), text, FONT)
+    image = Image.new("L", (right - left + 2 * margin, bottom - top + 2 * margin), 255)
+    ImageDraw.Draw(image).text((margin - left, margin - top), text, 0, FONT)
+    return image
+
+
+def test_every_kind_of_input_reads_alike(recognizer, tmp_path):
+    image, file = typed("发票号码2020"), io.BytesIO()
+    image.save(tmp_path / "a.png")
+    image.save(file, "PNG")
+    inputs = [
+        image,
+        tmp_path / "a.png",
+        str(tmp_path / "*.png"),
+        tmp_path,
+        file.getvalue(),
+        np.array(image.convert("RGB")),
+    ]
+    assert [reading.text for reading in recognizer.read(inputs)] == ["发票号码2020"] * 6
+    assert [recognizer.read(one)[0].text for one in inputs] == ["发票号码2020"] * 6
+
+
+def test_a_line_reads_the_same_alone_as_in_any_batch(recognizer):
+    renderer = Renderer(SynthConfig(fonts=["bundled"]), load_alphabet("default"), 32)
+    images = [renderer.line(Random(seed)).image for seed in range(120)]
+    together = recognizer.read(images)
+    assert [each.text for each in together] == [recognizer.read([image])[0].text for image in images]
+
+
+def test_characters_are_located_in_the_images_pixels(recognizer):
+    text = "中华人民共和国居民身份证"
+    (reading,) = recognizer.read([typed(text)])
+    assert reading.text == text and reading.confidence > 0.8
+    for place, char in enumerate(reading.chars):
+        assert abs(char.left - (4 + 40 * place)) < 20 and abs(char.right - (44 + 40 * place)) < 20
+
+
+def test_a_line_of_200_characters_is_read_whole(recognizer):
+    text = "今天上午我们在北京参加了一个关于城市交通发展的会议" * 8
+    assert recognizer.read([typed(text)])[0].text == text
+
+
+def test_allow_limits_the_characters(recognizer):
+    assert recognizer.read([typed("总计1850元")], allow="0123456789")[0].text == "1850"
+    assert recognizer.read([typed("新鲜水果每斤990元")], allow="0123456789")[0].text == "990"
+    with pytest.raises(CrnnError, match="does not know: ☃"):
+        recognizer.read([typed("1")], allow="1☃")
+
+
+def test_blank_images_read_as_empty(recognizer):
+    grain = np.random.default_rng(0).normal(220, 4, (40, 200)).astype(np.uint8)
+    images = [Image.new("L", (200, 32), 255), Image.new("RGB", (1, 1)), grain]
+    assert [reading.text for reading in recognizer.read(images)] == ["", "", ""]
+
+
+def test_a_column_is_read_from_the_top_and_a_narrow_digit_is_not_a_column(recognizer):
+    column, digit = recognizer.read([typed("\n".join("欢迎光临")), typed("1", margin=3)])
+    assert (column.text, column.vertical, column.several_lines) == ("欢迎光临", True, False)
+    assert [char.top for char in column.chars] == sorted({char.top for char in column.chars})
+    assert (digit.text, digit.vertical) == ("1", False)
+
+
+@pytest.mark.parametrize("text", ["一路平安", "二手市场", "安全第一", "一心一意", "独一无二"])
+def test_a_column_may_start_or_end_with_a_flat_character(recognizer, text):
+    assert recognizer.read([typed("\n".join(text))])[0].text == text
+
+
+def test_one_tall_character_is_not_cut_in_two():
+    assert [char for char in "80B日目吕昌" if unstacked(typed(char))] == []
+
+
+def test_several_lines_get_a_warning_and_single_ones_do_not(cli, recognizer, tmp_path):
+    typed("第一行是这样的文字\n第二行也有一些文字").save(tmp_path / "two.png")
+    assert "two.png looks like several lines" in cli("demo", tmp_path / "two.png").err
+    singles = [typed(text) for text in ("二三二三二三", "吕品昌吕品昌", "Hello, world", "=====")]
+    assert not any(reading.several_lines for reading in recognizer.read(singles))
+
+
+def test_results_stream_from_an_endless_source_with_errors_in_place(recognizer):
+    results = list(itertools.islice(recognizer.stream(itertools.cycle([typed("好"), b"junk"])), 4))
+    assert [result.text for result in results[::2]] == ["好", "好"]
+    assert all(isinstance(result, CrnnError) for result in results[1::2])
+    with pytest.raises(CrnnError, match=r"absent\.png"):
+        recognizer.read([Path("absent.png")])
