@@ -1,6 +1,6 @@
 # The bundled model's recipe. docs/model-card.md tells how to gather its material and extend the run.
 alphabet: extended
-model: {size: lite}
+model: {size: lite-deep}
 synth:
   fonts: runs/material/fonts
   backgrounds: runs/material/photos
@@ -16,13 +16,16 @@ synth:
   vertical: 0.025
 data:
   train: [{synth: true}]
-  val: [{synth: true, count: 1000}]
+  val: [{synth: true, count: 600}]
   pool: 32
   equal_pixels: true
 train:
-  steps: 60000
-  batch_size: 96
-  lr: 2.5e-3
-  warmup: 0.003
-  decay: 0.2
-  sampled: 0.99
+  steps: 36000
+  batch_size: 128
+  lr: 2e-3
+  warmup: 0.004
+  decay: 0.25
+  head_epsilon: 2e-4
+  sampled: 0.995
+  average: 0.998
+  val_every: 1500

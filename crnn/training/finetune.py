@@ -65,14 +65,14 @@ class Restraints:
         if self.finetune.freeze_norm or self.finetune.freeze_cnn:
             network.backbone.eval()
 
-    def head_scales(self, network: Network) -> torch.Tensor | None:
-        """What each output row's gradient is multiplied by.
+    def head_scales(self, network: Network, epsilon: float) -> torch.Tensor:
+        """What each output row's gradient is multiplied by, for AdamW to act as if it had that `epsilon`.
 
         AdamW makes a full step of the faintest gradient, which wears away characters that the lines lack.
-        Scaling a row's gradient down does what a larger epsilon for that row would: faint ones stay faint.
         """
-        if not (self.finetune.checkpoint and self.finetune.steady_head):
-            return None
-        scales = torch.full_like(network.head.bias, ADAM_EPSILON / _STEADY_EPSILON)
-        scales[self.new_classes] = 1
+        is_steady = self.finetune.checkpoint and self.finetune.steady_head
+        scales = torch.full_like(
+            network.head.bias, ADAM_EPSILON / (_STEADY_EPSILON if is_steady else epsilon)
+        )
+        scales[self.new_classes] = ADAM_EPSILON / epsilon
         return scales

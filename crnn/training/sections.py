@@ -25,6 +25,11 @@ class TrainConfig(Section):
     warmup: float = key(0.03, "the share of the budget spent rising to it, up to 1,000 steps", ge=0, lt=1)
     decay: Share = key(1.0, "the last share of the budget, in which the rate falls linearly to 0")
     weight_decay: NonNegativeFloat = key(0.05, "on matrices")
+    head_epsilon: PositiveFloat = key(
+        1e-8,
+        "AdamW's epsilon for the output layer; about 2e-4 keeps rare characters from being worn away in a "
+        "long run",
+    )
     clip: PositiveFloat = key(5.0, "the largest gradient norm")
     guided: Literal["auto"] | Share = key(
         "auto",

@@ -44,7 +44,7 @@ class Stepper:
                 self._module = DistributedDataParallel(self.objective, broadcast_buffers=False)
         self._parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
         self._optimizers = _optimizers(network, self._parameters, config, ranks, self.dtype)
-        self._head_scales = restraints.head_scales(network)
+        self._head_scales = restraints.head_scales(network, config.train.head_epsilon)
         self._scaler = torch.amp.GradScaler(device.type, 1024, enabled=self.dtype == torch.float16)
         # The loss summed over good steps, their count, the skipped steps, and the skipped ones in a row.
         self._tally = torch.zeros(4, device=device)
@@ -103,10 +103,9 @@ class Stepper:
         for optimizer in self._optimizers:
             self._scaler.unscale_(optimizer)
         norm = nn.utils.clip_grad_norm_(self._parameters, self._config.train.clip)
-        if self._head_scales is not None:
-            for parameter in self.network.head.parameters():
-                assert parameter.grad is not None
-                parameter.grad.view(len(parameter), -1).mul_(self._head_scales[:, None])
+        for parameter in self.network.head.parameters():
+            assert parameter.grad is not None
+            parameter.grad.view(len(parameter), -1).mul_(self._head_scales[:, None])
         return norm.isfinite()
 
     def _update(self, lr: float, finite: Tensor) -> None:
