@@ -17,7 +17,7 @@ from crnn.files.text import read_text
 logger = logging.getLogger(__name__)
 
 BUILT_IN = ("default", "extended", "common", "ascii", "digits")
-DEFAULT_FILE = Path(__file__).parent / "assets" / "alphabet-default.txt"
+DEFAULT_FILE = Path(__file__).parents[1] / "assets" / "alphabet-default.txt"
 EXTENSION_FILE = DEFAULT_FILE.with_name("alphabet-extension.txt")
 ASCII = "".join(map(chr, range(0x20, 0x7F)))
 MAX_ALPHABET_BYTES = 8 * 2**20

@@ -11,7 +11,8 @@ from crnn.section import Section, key
 if TYPE_CHECKING:
     from crnn.preprocess import Preprocess
 
-_CLASSIC = NetworkSpec("classic", 32, (64, 128, 256, 256, 512, 512, 512), 256)
+CLASSIC_CHANNELS = (64, 128, 256, 256, 512, 512, 512)
+_CLASSIC = NetworkSpec("classic", 32, CLASSIC_CHANNELS, 256)
 _SIZES = {
     "tiny": NetworkSpec("modern", 32, (16, 32, 64, 96), 96, (0, 1, 0), layers=1, features=128, stride=8),
     "lite": NetworkSpec("modern", 32, (16, 48, 96, 128), 128, (0, 1, 1), layers=1, features=128),

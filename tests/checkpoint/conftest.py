@@ -5,7 +5,8 @@ import pytest
 import torch
 
 from crnn.model.build import build_network
-from crnn.model.spec import CLASSIC_CHANNELS, NetworkSpec
+from crnn.model.config import CLASSIC_CHANNELS
+from crnn.model.spec import NetworkSpec
 
 SPECS = {
     "classic": NetworkSpec("classic", 32, CLASSIC_CHANNELS, 256),
