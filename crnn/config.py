@@ -1,6 +1,7 @@
 """Loading a config from a YAML file and KEY=VALUE overrides, and explaining its mistakes."""
 
 import difflib
+import filecmp
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, get_args
@@ -40,6 +41,13 @@ def load_config(name_or_path: str | Path | None, overrides: Sequence[str] = ()) 
         typed = any(key.startswith(changed) for key in problems for changed, _ in changes)
         raise CrnnError(("" if typed or not file else f"{file}: ") + "; ".join(lines)) from error
     return config
+
+
+def is_bundled(name_or_path: str) -> bool:
+    """Also of a path to a bundled config, or to a copy of one, as a checkout has beside an installed crnn."""
+    file = _find(name_or_path)
+    bundled = BUNDLED_CONFIGS / file.name
+    return bundled.is_file() and filecmp.cmp(file, bundled, shallow=False)
 
 
 def _find(name: str) -> Path:

@@ -14,6 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from crnn.checkpoint import seal
 from crnn.checkpoint.description import Description
 from crnn.checkpoint.store import Checkpoint
 from crnn.errors import CrnnError
@@ -56,9 +57,10 @@ def export_onnx(checkpoint: Checkpoint, path: Path, int8: bool = False) -> float
     graph = onnx.load_from_string(_traced(checkpoint.network))
     if int8:
         graph = _quantised(graph, lines)
-    onnx.helper.set_model_props(graph, {METADATA_KEY: json.dumps(model.to_plain(), ensure_ascii=False)})
+    description = json.dumps(model.to_plain(), ensure_ascii=False)
+    onnx.helper.set_model_props(graph, {METADATA_KEY: description, seal.KEY: seal.UNSEALED})
     with replacing(path) as scratch:
-        scratch.write_bytes(graph.SerializeToString())
+        scratch.write_bytes(seal.sealed(graph.SerializeToString()))
         gaps = np.concatenate(list(_gaps(TorchEngine(model, checkpoint.network), OnnxEngine(scratch), lines)))
         gap = float(gaps.mean() if int8 else gaps.max())
         if not gap <= (_INT8_TOLERANCE if int8 else _FLOAT_TOLERANCE):

@@ -1,13 +1,24 @@
 """What every section of a config is built from."""
 
+import re
 import unicodedata
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+)
 
 from crnn.files.paths import with_home
 
+_EXPONENT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+")
 _ALPHABETS = {"auto", "labels", "default", "extended", "common", "ascii", "digits"}
 _KEYWORDS = _ALPHABETS | {"bundled", "system", "pretrained"}
 
@@ -16,6 +27,17 @@ class Section(BaseModel):
     """Typed keys, with no unknown ones."""
 
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _whole_numbers_with_exponents(cls, given: Any, validate: Callable[[Any], Any]) -> Any:
+        """Values come as text, so that a folder may be named 1e-3. pydantic takes 1e4 only as a float."""
+        try:
+            return validate(given)
+        except ValidationError:
+            if isinstance(given, str) and _EXPONENT.fullmatch(given):
+                return validate(float(given))
+            raise
 
 
 def key(default: Any, meaning: str, **constraints: Any) -> Any:

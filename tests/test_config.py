@@ -28,6 +28,7 @@ def test_bundled_configs_load_by_name_and_survive_being_stored(name, tmp_path):
 def test_values_get_their_keys_types(tmp_path):
     config = from_text(tmp_path, CLEAN, ["train.steps=1e4", "output=010", "finetune.freeze_cnn=true"])
     assert (config.train.lr, config.train.steps, config.finetune.freeze_cnn) == (0.001, 10000, True)
+    assert load_config(None, ["output=1e-3", "data.train=[1e3]"]).model_dump()["output"].endswith("1e-3")
     assert config.output.endswith("010") and config.data.train[0].name == "no"
 
 

@@ -2,6 +2,8 @@ import re
 from pathlib import Path
 
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 
 from crnn import CrnnError, Recognizer, export
@@ -71,3 +73,23 @@ def test_wrong_onnx_files_are_named(cli, exported, tmp_path):
     assert "not a readable ONNX file" in cli("demo", SAMPLE, "--checkpoint", tmp_path / "junk.onnx").err
     result = cli("train", "--finetune", exported, f"data.train={SAMPLE}", f"output={tmp_path}")
     assert "only demo and eval" in result.err
+
+
+def test_damage_to_an_export_is_noticed_and_another_tools_changes_are_not_damage(exported, tmp_path):
+    data = exported.read_bytes()
+    (tmp_path / "holed.onnx").write_bytes(data[: 10**6] + bytes(2**16) + data[10**6 + 2**16 :])
+    with pytest.raises(CrnnError, match="checksum fails"):
+        Recognizer.load(tmp_path / "holed.onnx")
+    graph = onnx.load(exported)
+    graph.doc_string = "edited"
+    onnx.save(graph, tmp_path / "edited.onnx")
+    assert Recognizer.load(tmp_path / "edited.onnx").read(ROOT / "data" / "demo.png")[0].text
+
+
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_an_export_never_falls_back_from_cuda_to_the_cpu(exported, monkeypatch):
+    if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
+        pytest.skip("needs a build whose CUDA provider cannot start")
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
+    with pytest.raises(CrnnError, match="cannot run on cuda"):
+        Recognizer.load(exported, device="cuda")

@@ -4,6 +4,8 @@ import io
 import pickle
 import re
 import warnings
+import zipfile
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -56,7 +58,7 @@ def load_checkpoint(checkpoint: str | Path, options: ForeignOptions | None = Non
         description = Description.from_plain(stored, path)
     else:
         description = describe_foreign(weights, options, path)
-    network = build_network(description.spec, description.alphabet.num_classes)
+    network = build_network(description.spec, description.alphabet.num_classes).float()
     _fill(network, weights, path)
     return Checkpoint(description, network.eval(), stored.get("training") if ours else None)
 
@@ -68,6 +70,7 @@ def _read(path: Path) -> Any:
         raise CrnnError(
             f"{path} is a Paddle model, which crnn cannot load; its data and dictionary do carry over"
         )
+    _check_sums(path)
     try:
         with torch.serialization.safe_globals(_numpy_values()), warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -86,6 +89,19 @@ def _read(path: Path) -> Any:
             f"{path} is not a PyTorch checkpoint, or is cut short ({path.stat().st_size:,} bytes); "
             "copy or download it again"
         ) from error
+
+
+def _check_sums(path: Path) -> None:
+    """torch writes a checksum for each tensor, unless told not to, but never looks at it."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            damaged = any(entry.CRC for entry in archive.infolist()) and archive.testzip()
+    except (OSError, zipfile.BadZipFile):  # The older format has none, and loading explains other faults.
+        return
+    except (ValueError, EOFError, NotImplementedError, RuntimeError, zlib.error):
+        damaged = "its headers"
+    if damaged:
+        raise CrnnError(f"{path} is damaged: a checksum fails in {damaged}; copy or download it again")
 
 
 def _numpy_values() -> list[Any]:

@@ -75,7 +75,9 @@ def _open_sources(args: argparse.Namespace) -> list["Source"]:
     # Of a list and a database, the options are meant for the list.
     described = [path for path in paths if not (path / DATA_FILE).is_file()] or paths
     return [
-        open_source(path, args.format, args.label_table) if path in described else open_source(path)
+        open_source(path, args.format, args.label_table, args.image_folder)
+        if path in described
+        else open_source(path)
         for path in paths
     ]
 

@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
     from crnn.evaluation.metrics import Score
     from crnn.evaluation.outcomes import read_source
 
-    source = open_source(args.data, args.format, args.label_table)
+    source = open_source(args.data, args.format, args.label_table, args.image_folder)
     reader = open_reader(args)
     for skip in source.bad_rows:
         log.warning("%s has no label to score: %s", skip.where, skip.detail)

@@ -1,6 +1,7 @@
 """Flags that several commands share."""
 
 import argparse
+import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -12,6 +13,9 @@ _FOREIGN = ("alphabet", "preset", "width", "mean", "std")
 def add_source_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", metavar="NAME", help="the label format, where detection cannot tell")
     parser.add_argument("--label-table", metavar="FILE", help="the character table of an index list (360CC)")
+    parser.add_argument(
+        "--image-folder", metavar="FOLDER", help="where a list's images are, if they are not found"
+    )
 
 
 def add_checkpoint_options(parser: argparse.ArgumentParser) -> None:
@@ -52,5 +56,7 @@ def open_reader(args: argparse.Namespace) -> "Reader":
     from crnn.reading.engines import open_engine
     from crnn.reading.reader import Reader
 
+    # TF32 would let a reading depend on its batch, through the choice of kernel.
+    os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")
     engine = open_engine(args.checkpoint, ForeignOptions(**foreign_options(args)), args.device)
     return Reader(engine, Decoder(engine.description.alphabet, args.allow))

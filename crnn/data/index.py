@@ -130,6 +130,15 @@ def require_usable(selection: Selection, source: Source) -> None:
         )
 
 
+def require_few_lost(source: Source, lost: int, total: int, example: Skip) -> None:
+    """The same rule, for a run that is under way."""
+    if lost > MAX_UNUSABLE_SHARE * total:
+        raise CrnnError(
+            f"{source.path}: {lost:,} of {total:,} lines are now unusable, such as {example}. "
+            "Mend them, then resume the run."
+        )
+
+
 def _outside(index: LineIndex, alphabet: Alphabet) -> np.ndarray:
     is_absent = np.ones(sys.maxunicode + 1, bool)
     is_absent[[ord(char) for char in alphabet.chars if len(char) == 1]] = False

@@ -20,7 +20,7 @@ REMEDIES = {
     BAD_ROW: "Mend these rows, or name the right layout with `format`.",
     BAD_LABEL: "Mend these labels; each is one line of UTF-8 or GB18030 text.",
     EMPTY_LABEL: "Label these images, or remove their rows.",
-    MISSING_IMAGE: "Put these images back; a list's paths start from its own folder.",
+    MISSING_IMAGE: "Put these images back; a list's paths start from its own folder, or from `image_folder`.",
     BAD_IMAGE: "Replace these images, or remove their rows.",
     OUTSIDE_ALPHABET: "Train with alphabet=auto, or add the characters to the alphabet file.",
     TOO_LONG: "Check that these are single horizontal lines with the right labels, or use a wider input.",

@@ -2,13 +2,17 @@
 
 import ast
 import difflib
+import json
 import logging
 import os
+import re
 import string
 import unicodedata
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from crnn.alphabet import Alphabet
 from crnn.errors import CrnnError
@@ -25,6 +29,7 @@ MAX_ALPHABET_BYTES = 8 * 2**20
 _BLANK_WORDS = ("blank", "<blank>", "[blank]", "[ctcblank]")
 # An emoji sequence is one entry of several code points; a longer line is no single class.
 _MAX_ENTRY_LENGTH = 16
+_SEPARATED = re.compile(r".(, |[,，、;；|\t ]).(?:\1.)+\1?")
 _GLYPH_PARTS = ("Mn", "Mc", "Me", "Cf", "So", "Sk")
 
 
@@ -115,6 +120,11 @@ def _read_small(path: Path) -> str:
 
 
 def _text_readings(path: Path, text: str) -> list[_Reading]:
+    if (listed := _listed_entries(path, text)) is not None:
+        return [
+            _Reading(listed),
+            *(_string_readings(text.strip("\n")) if "\n" not in text.strip("\n") else ()),
+        ]
     filled = [line for line in text.split("\n") if line.strip(" \t")]
     if len(filled) == 1 and len(filled[0].strip(" \t")) > 1:
         return _string_readings(filled[0])
@@ -130,6 +140,43 @@ def _text_readings(path: Path, text: str) -> list[_Reading]:
         _Reading(entries[: last + 1], kept),
         _Reading(entries, kept),
     ]
+
+
+def _listed_entries(path: Path, text: str) -> list[str] | None:
+    """Those of a JSON array or object, a Python list, or characters with a separator between each two."""
+    items: object = None
+    text = text.strip("\n")
+    if re.match(r"""\s*[\[{]\s*["']""", text) or path.suffix.lower() == ".json":
+        for parse in (ast.literal_eval, json.loads):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError), warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                items = parse(text.strip())
+        if items is None and re.search(r"""["']\s*[,:]\s*["'\d]""", text):
+            raise CrnnError(
+                f"{path} looks like JSON, but does not parse; mend it, or write one character a line"
+            )
+    elif separated := _SEPARATED.fullmatch(text.rstrip(" \t")):
+        items = list(text.rstrip(" \t")[:: 1 + len(separated[1])])
+    if items is None:
+        return None
+    if isinstance(items, dict):
+        items = _in_order(items)
+    if not isinstance(items, list | str) or not all(isinstance(item, str) for item in items):
+        raise CrnnError(f"{path} is neither a list of characters nor a table that numbers them from 0 or 1")
+    entries = list(items[1:] if items and items[0].lower() in (*_BLANK_WORDS, "") else items)
+    if wrong := [entry for entry in entries if not _is_one_class(entry)] or (not entries and [""]):
+        raise CrnnError(f"{path}: {wrong[0][:30]!r} is not one character; list each by itself")
+    return entries
+
+
+def _in_order(table: dict[Any, Any]) -> list[Any] | None:
+    """From characters to numbers, or from numbers to characters."""
+    numbers_first = not all(isinstance(value, int) for value in table.values())
+    numbered = {
+        str(key if numbers_first else value): value if numbers_first else key for key, value in table.items()
+    }
+    places = [str(number + ("0" not in numbered)) for number in range(len(table))]
+    return [numbered[place] for place in places] if numbered.keys() == set(places) else None
 
 
 def _string_readings(line: str) -> list[_Reading]:

@@ -1,70 +1,114 @@
-"""Any picture of a line as 8-bit grey."""
+"""Any picture of a line, from wherever it is held, as an upright grey image."""
 
 import io
 import os
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from crnn.errors import CrnnError
+from crnn.files.pixels import eight_bit, to_grey
 
-ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | Image.Image | np.ndarray
+ImageSource = Any  # A path, encoded bytes, a binary file, a PIL image, an array or a tensor.
 
 MAX_PIXELS = 50_000_000
 MAX_ASPECT = 1000
 MAX_IMAGE_BYTES = 256 * 2**20
 
-# Named, so that no file reaches Pillow's rarer decoders, one of which starts Ghostscript.
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
+_USUAL_FORMATS = ("JPEG", "PNG", "BMP")  # Pillow knows these without loading all its plug-ins.
+_NEVER = {"EPS", "WMF", "BUFR", "GRIB", "HDF5", "MPEG"}  # EPS starts Ghostscript; the rest have no decoder.
 _EXIF_ORIENTATION = 0x0112
-_USUAL_RANGES = (1, 255, 1023, 4095, 65535)  # Floats, and 8, 10, 12 and 16 bits.
-_OWN_CONTRAST = 16  # Grey levels of spread among opaque pixels, from which they hold both paper and text.
-_DISTINCT_SHADES = 32  # Grey levels between two shades that the eye tells apart at once.
-_HALF = 128
+_OBLONG_PIXELS = (1.2, 4.2)  # A fax's are 2.08 or 0.52 times as high as wide. Other ratios are noise.
 
 
 def load_image(source: ImageSource) -> Image.Image:
-    """An upright image of mode "L". Arrays are (H, W) or (H, W, C), with colour in RGB order."""
+    """Of mode "L". Its `info` gives the file's "pages", and the "stretch" that made its pixels square.
+
+    Arrays are (H, W), (H, W, C) or (C, H, W), with colour in RGB order.
+    """
     if isinstance(source, str | os.PathLike) and os.path.isdir(source):  # noqa: PTH112 (never raises)
         raise CrnnError(f"the folder {source} holds no image")
     try:
-        image = _open(source)
-        _check_pixels(image)
-        return _upright_grey(image)
+        image = open_image(source)
+        grey = to_grey(upright(image))
+        grey = grey.copy() if grey is source else grey
+        stretch = _stretch(image)
+        if stretch != (1, 1):
+            grey = grey.resize(_checked_size(round(grey.width * stretch[0]), round(grey.height * stretch[1])))
+        grey.info = {
+            "pages": getattr(image, "n_frames", 1) if image.format == "TIFF" else 1,
+            "stretch": stretch,
+        }
+        return grey
     except Exception as error:  # On a damaged file, Pillow raises nearly every built-in error.
         prefix = f"{source}: " if isinstance(source, str | os.PathLike) else ""
-        raise CrnnError(prefix + _explain(error)) from error
+        raise CrnnError(prefix + explain(error)) from error
+
+
+def is_one_image(source: object) -> bool:
+    """As against a collection of images."""
+    if isinstance(source, str | os.PathLike | bytes | bytearray | memoryview) or hasattr(source, "read"):
+        return True
+    if not _is_array(source):
+        return (not hasattr(source, "__iter__") and not hasattr(source, "__getitem__")) or isinstance(
+            source, Image.Image
+        )
+    array: Any = source
+    if array.ndim != 3:
+        return array.ndim <= 2 and str(array.dtype)[:2] not in (
+            "ob",
+            "<U",
+        )  # Not an array of images or paths.
+    # Four planes are four grey images, unless the last is an opaque alpha channel.
+    return array.shape[2] <= 4 or len(array) == 3 or (len(array) == 4 and array[3].min() == array[3].max())
 
 
 def read_image_file(path: str | os.PathLike[str]) -> bytes:
     """The file's bytes. Raises OSError, or CrnnError past the size limit."""
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - a Path costs as much as a small read
         size = os.fstat(file.fileno()).st_size
-        if size > MAX_IMAGE_BYTES:
-            raise CrnnError(f"the file is over the limit of {MAX_IMAGE_BYTES >> 20} MiB for an image")
+        _check_bytes(size)
         return file.read(size) if size else file.readall()
 
 
-def _open(source: ImageSource) -> Image.Image:
+def open_image(source: ImageSource) -> Image.Image:
     if isinstance(source, Image.Image):
-        return source
-    if isinstance(source, np.ndarray):
+        return _still_open(source)
+    if _is_array(source):
         return _from_array(source)
     if isinstance(source, str | os.PathLike):
         source = read_image_file(Path(source))
+    elif hasattr(source, "read"):
+        source = _from_file(source)
+    if source is None:
+        raise CrnnError("the image is None; cv2.imread gives that for a file that it cannot find or read")
     if not isinstance(source, bytes | bytearray | memoryview):
-        raise CrnnError(f"an image is a path, bytes, a PIL image or an array, not {type(source).__name__}")
+        raise CrnnError(
+            f"an image is a path, bytes, a file, a PIL image or an array, not {type(source).__name__}"
+        )
     if not source:
         raise CrnnError("the image is empty (0 bytes)")
-    return Image.open(io.BytesIO(source), formats=_FORMATS)
+    try:
+        return Image.open(io.BytesIO(source), formats=_USUAL_FORMATS)
+    except UnidentifiedImageError:
+        return Image.open(io.BytesIO(source), formats=_all_formats())
 
 
-def _explain(error: Exception) -> str:
+def upright(image: Image.Image) -> Image.Image:
+    """Decoded, if it is within the limits, and turned as its metadata says."""
+    _checked_size(*image.size)
+    image.load()
+    return (ImageOps.exif_transpose(image) or image) if _orientation(image) != 1 else image
+
+
+def explain(error: Exception) -> str:
     if isinstance(error, CrnnError):
         return str(error)
     if isinstance(error, UnidentifiedImageError):
-        return "not a JPEG, PNG, BMP, TIFF, WebP, GIF or PNM image"
+        return "not a JPEG, a PNG or any other image that Pillow reads; convert it to one"
     if isinstance(error, Image.DecompressionBombError | Image.DecompressionBombWarning):
         return f"the image is over the limit of {MAX_PIXELS:,} pixels; crop it to one line of text"
     if isinstance(error, OSError) and error.strerror:
@@ -72,43 +116,86 @@ def _explain(error: Exception) -> str:
     return f"the image is damaged ({error})"
 
 
-def _from_array(array: np.ndarray) -> Image.Image:
+@cache
+def _all_formats() -> list[str]:
+    Image.init()
+    return [name for name in Image.ID if name not in _NEVER]
+
+
+def _is_array(source: object) -> bool:
+    return hasattr(source, "ndim") and hasattr(source, "__array__")
+
+
+def _from_array(source: Any) -> Image.Image:
+    if hasattr(source, "detach"):  # A tensor, perhaps on a GPU or in bfloat16.
+        source = (source.float() if source.is_floating_point() else source).detach().cpu()
+    array = np.asarray(source)
+    if array.ndim == 3 and array.shape[2] > 4 and len(array) in (1, 3, 4):
+        array = array.transpose(1, 2, 0)
     if array.ndim == 3 and array.shape[2] == 1:
         array = array[:, :, 0]
     if not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] <= 4)) or array.size == 0:
-        raise CrnnError(f"an image array is (height, width) or (height, width, channels), not {array.shape}")
+        raise CrnnError(f"an image array has a height, a width and up to 4 channels, not {array.shape}")
     if array.dtype.kind not in "buif":
         raise CrnnError(f"an image array holds numbers, not {array.dtype}")
-    return Image.fromarray(_eight_bit(array))
+    return Image.fromarray(eight_bit(array))
 
 
-def _check_pixels(image: Image.Image) -> None:
-    width, height = image.size
+def _from_file(file: Any) -> bytes:
+    if getattr(file, "closed", False) or isinstance(file, io.TextIOBase):
+        raise CrnnError("the image's file is closed, or open as text; give its path, or open it with 'rb'")
+    if getattr(file, "seekable", bool)():
+        file.seek(0)  # A buffer that was just written stands at its end.
+    data = file.read(MAX_IMAGE_BYTES + 1)
+    _check_bytes(len(data))
+    return data
+
+
+def _still_open(image: Image.Image) -> Image.Image:
+    is_unread = bool(getattr(image, "tile", None))
+    try:
+        if not is_unread:
+            image.load()
+        elif image.fp is not None and not image.fp.closed:  # type: ignore[attr-defined]
+            return image
+    except ValueError:
+        is_unread = True
+    if is_unread:
+        raise CrnnError("the PIL image is closed; read it inside its `with` block, or pass image.copy()")
+    return image
+
+
+def _check_bytes(size: int) -> None:
+    if size > MAX_IMAGE_BYTES:
+        raise CrnnError(f"the file is over the limit of {MAX_IMAGE_BYTES >> 20} MiB for an image")
+
+
+def _checked_size(width: int, height: int) -> tuple[int, int]:
     if width * height == 0:
         raise CrnnError(f"the image has no pixels ({width}x{height})")
     if width * height > MAX_PIXELS:
         raise CrnnError(
-            f"the image is {width}x{height}, over the limit of {MAX_PIXELS:,} pixels; "
-            "crop it to one line of text"
+            f"the image is {width}x{height}, over the limit of {MAX_PIXELS:,} pixels; crop it to one line "
+            "of text"
         )
-
-
-def _upright_grey(image: Image.Image) -> Image.Image:
-    image.load()
-    if _orientation(image) != 1:
-        image = ImageOps.exif_transpose(image) or image
-    if image.width > MAX_ASPECT * image.height:
+    if max(width, height) > MAX_ASPECT * min(width, height):
         raise CrnnError(
-            f"the image is {image.width}x{image.height}, over the limit of {MAX_ASPECT} times "
-            "as wide as high; cut it into shorter lines"
+            f"the image is {width}x{height}, over the limit of {MAX_ASPECT} times "
+            "as long as thick; cut it into shorter lines"
         )
-    if image.mode.startswith(("I", "F")):
-        return Image.fromarray(_eight_bit(np.asarray(image)))
-    if image.has_transparency_data:
-        return _flatten(image)
-    if image.mode == "LAB":
-        return image.getchannel("L")
-    return image if image.mode == "L" else image.convert("L")
+    return width, height
+
+
+def _stretch(image: Image.Image) -> tuple[float, float]:
+    """Of the upright image's width and height."""
+    across, down = map(float, image.info.get("dpi", (1, 1)))
+    if not (
+        min(across, down) > 0
+        and _OBLONG_PIXELS[0] < max(across, down) / min(across, down) < _OBLONG_PIXELS[1]
+    ):
+        return 1, 1
+    finest = max(across, down)
+    return (finest / down, finest / across) if _orientation(image) > 4 else (finest / across, finest / down)
 
 
 def _orientation(image: Image.Image) -> int:
@@ -118,43 +205,3 @@ def _orientation(image: Image.Image) -> int:
         return image.getexif().get(_EXIF_ORIENTATION, 1)
     except (SyntaxError, ValueError, OSError):  # Damaged metadata leaves the pixels readable.
         return 1
-
-
-def _eight_bit(array: np.ndarray) -> np.ndarray:
-    """Scale by the smallest usual range that holds the values. Pillow would clip them at 255."""
-    if array.dtype == np.uint8:
-        return array
-    values = array.astype(np.float32)
-    low, high = float(values.min()), float(values.max())
-    if not np.isfinite([low, high]).all():
-        raise CrnnError("the image holds NaN or infinite values")
-    usual = [top for top in _USUAL_RANGES if low >= 0 and high <= top]
-    low, high = (0, usual[0]) if usual else (low, high)
-    return np.rint((values - low) * (255 / ((high - low) or 1))).astype(np.uint8)
-
-
-def _flatten(image: Image.Image) -> Image.Image:
-    """Put a transparent image on the background that shows its text."""
-    grey, alpha = image.convert("RGBA").convert("LA").split()
-    levels, weights = np.asarray(grey, np.float32), np.asarray(alpha, np.float32)
-    if weights.min() == 255 or weights.max() == 0:  # An all-zero alpha channel is an unused one.
-        return grey
-    mean = float(np.average(levels, weights=weights))
-    spread = float(np.average((levels - mean) ** 2, weights=weights)) ** 0.5
-    # Mostly opaque with contrast of its own: what shows is paper and text, so continue the paper.
-    if weights.mean() > _HALF and spread > _OWN_CONTRAST:
-        background = int(np.median(levels[weights > _HALF]))
-    elif (
-        spread > _OWN_CONTRAST
-        and np.isin(weights, (0, 255)).all()
-        and abs(_hidden(levels, weights) - mean) > _DISTINCT_SHADES
-    ):
-        # One colour was made transparent, and the text's soft edges still blend into it.
-        background = _hidden(levels, weights)
-    else:
-        background = 255 if mean < _HALF else 0
-    return Image.composite(grey, Image.new("L", grey.size, background), alpha)
-
-
-def _hidden(levels: np.ndarray, weights: np.ndarray) -> int:
-    return int(np.median(levels[weights == 0]))

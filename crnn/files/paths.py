@@ -1,6 +1,7 @@
 """Paths as users type them: homes, folders and wildcards."""
 
 import glob
+import logging
 import os
 import re
 from importlib.util import find_spec
@@ -8,7 +9,26 @@ from pathlib import Path
 
 from crnn.errors import CrnnError
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".jfif", ".pgm", ".ppm")
+log = logging.getLogger(__name__)
+
+_READABLE = """.jpg .jpeg .png .bmp .tif .tiff .webp .gif .jfif .pgm .ppm .avif .avifs .apng .jpe .mpo .jp2
+    .j2k .jpx .pbm .pnm .pfm .dib .tga .pcx .dds .ico .psd .qoi .sgi .ras .xbm .xpm"""
+# Pillow reads these only with a plug-in, if at all.
+_UNREADABLE = (
+    ".heic",
+    ".heif",
+    ".hif",
+    ".jxl",
+    ".jxr",
+    ".svg",
+    ".eps",
+    ".djvu",
+    ".dng",
+    ".cr2",
+    ".nef",
+    ".arw",
+)
+IMAGE_SUFFIXES = (*_READABLE.split(), *_UNREADABLE)
 
 
 def with_home(path: str | Path) -> Path:
@@ -45,5 +65,19 @@ def _is_hidden(relative: Path) -> bool:
 
 
 def _images_among(files: list[Path]) -> list[str]:
-    names = [str(file) for file in files if file.suffix.lower() in IMAGE_SUFFIXES and not file.is_dir()]
+    images = [
+        file for file in files if file.suffix.lower() in (*IMAGE_SUFFIXES, ".pdf") and not file.is_dir()
+    ]
+    if doubtful := {file.suffix.lower() for file in images} - set(_READABLE.split()):
+        from PIL import Image
+
+        doubtful -= {
+            suffix for suffix, name in Image.registered_extensions().items() if name not in ("EPS", "PDF")
+        }
+    if left_out := [file for file in images if file.suffix.lower() in doubtful]:
+        kinds = ", ".join(sorted(doubtful))
+        log.warning(
+            "left out %d %s files, such as %s; convert them to PNG", len(left_out), kinds, left_out[0]
+        )
+    names = [str(file) for file in images if file.suffix.lower() not in doubtful]
     return sorted(names, key=lambda name: (re.sub(r"\d+", lambda run: run[0].zfill(20), name), name))

@@ -11,7 +11,6 @@ from crnn.errors import CrnnError
 from crnn.files.text import read_text
 
 MAX_CONFIG_BYTES = 1_000_000
-_EXPONENT = re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$")
 
 
 class _Loader(yaml.SafeLoader):
@@ -32,7 +31,6 @@ _Loader.add_implicit_resolver(
     "tag:yaml.org,2002:null", re.compile(r"^(~|null|Null|NULL|None|)$"), [*"~nN", ""]
 )
 _Loader.add_implicit_resolver("tag:yaml.org,2002:merge", re.compile(r"^<<$"), ["<"])
-_Loader.add_implicit_resolver("tag:yaml.org,2002:float", _EXPONENT, list("-+.0123456789"))
 
 
 def read_settings(file: Path) -> dict[str, Any]:
@@ -67,8 +65,8 @@ def parse_override(word: str) -> tuple[str, Any]:
         raise CrnnError(
             f"{word} is not KEY=VALUE, such as train.lr=1e-3; give a config file as `config=FILE`"
         )
-    if text in ("", "null") or _EXPONENT.match(text):
-        return key, yaml.load(text, _Loader)
+    if text in ("", "null"):
+        return key, None
     # [0-9] is a pattern, not a list.
     is_pattern = key.endswith("patterns") and not re.match(r"\[\s*['\"\]]", text)
     if not is_pattern and text[0] + text[-1] in ("[]", "{}"):

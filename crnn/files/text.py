@@ -68,6 +68,11 @@ def _read_bytes(path: Path) -> bytes:
         raise CrnnError(f"cannot read {path}: {error.strerror or error}") from None
     if data.startswith(_ARCHIVE_SIGNATURES):
         raise CrnnError(f"{path} is an archive or a workbook, not text. Unpack it, or save it as CSV.")
+    if re.match(rb"\x80[\x02-\x05]", data) or path.suffix.lower() in (".pkl", ".pickle"):
+        raise CrnnError(
+            f"{path} is a Python pickle, and loading one could run any code. "
+            "If you trust it, load it yourself and save its contents as text."
+        )
     return data
 
 

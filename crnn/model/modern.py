@@ -23,7 +23,7 @@ class ModernCrnn(Network):
         self.classifier = nn.Linear(spec.features, classes)
 
     def features(self, images: Tensor, widths: Tensor) -> Tensor:
-        widths = widths.to(images.device, non_blocking=True)
+        widths = widths.to(images.device, non_blocking=images.is_cuda)
         maps = self.cnn(images, widths)  # (N, channels, H / 16, W / 8)
         x = self.columns(maps.permute(0, 3, 2, 1).flatten(2)).float()
         steps, lengths = torch.arange(x.shape[1], device=x.device), (widths[:, None] + 7) // 8

@@ -64,8 +64,12 @@ class EasyOcrCrnn(Network):
         )
         self.Prediction = nn.Linear(spec.hidden, classes)
 
+    @property
+    def backbone(self) -> nn.Module:
+        return self.FeatureExtraction["ConvNet"]
+
     def features(self, images: Tensor, widths: Tensor) -> Tensor:
-        x = self.FeatureExtraction["ConvNet"](images).mean(2).transpose(1, 2)
+        x = self.backbone(images).mean(2).transpose(1, 2)
         for block in self.SequenceModeling:
             x = block.get_submodule("linear")(_recur(block, x, self.spec.frames(widths)))
         return x
@@ -90,5 +94,9 @@ def _recur(block: nn.Module, x: Tensor, frames: Tensor) -> Tensor:
         # Only training pads these networks' input.
         if not block.training or bool((frames == x.shape[1]).all()):
             return lstm(x.float())[0]
-        packed = pack_padded_sequence(x.float(), frames, batch_first=True, enforce_sorted=False)
-        return pad_packed_sequence(lstm(packed)[0], batch_first=True, total_length=x.shape[1])[0]
+        # Sorted on the host: torch's own sorting waits for the GPU, on the way in and on the way out.
+        frames, order = frames.sort(descending=True, stable=True)
+        order, restore = (each.to(x.device, non_blocking=x.is_cuda) for each in (order, order.argsort()))
+        packed = pack_padded_sequence(x.float().index_select(0, order), frames, batch_first=True)
+        padded, _ = pad_packed_sequence(lstm(packed)[0], batch_first=True, total_length=x.shape[1])
+        return padded.index_select(0, restore)

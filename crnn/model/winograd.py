@@ -45,7 +45,7 @@ class _Tiles(torch.autograd.Function):
         return tiles.reshape(padded.shape[1] * (_TILE + 2), -1)
 
     @staticmethod
-    def backward(ctx: torch.autograd.function.FunctionCtx, upstream: Tensor) -> Tensor:  # type: ignore[override]
+    def backward(ctx: torch.autograd.function.FunctionCtx, upstream: Tensor) -> Tensor:
         lines, height, width, channels = ctx.shape  # type: ignore[attr-defined]
         tiles = upstream.view(height, _TILE + 2, lines, -1, channels).permute(2, 0, 3, 1, 4)
         summed = upstream.new_zeros(lines, height, tiles.shape[2] + 1, _TILE, channels)

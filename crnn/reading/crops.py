@@ -108,4 +108,4 @@ def has_several_lines(image: Image.Image) -> bool:
         and image.width >= 3 * height
         for (top, bottom), height in zip(bands, heights, strict=True)
     ]
-    return sum(lines) >= 2
+    return bool(sum(lines) >= 2)

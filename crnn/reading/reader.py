@@ -1,5 +1,7 @@
 """Reading a stream of single images, in batches of similar width."""
 
+import logging
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +16,8 @@ from crnn.reading.crops import is_blank
 from crnn.reading.engines import Engine
 from crnn.reading.results import Reading
 from crnn.reading.views import View, merit, placed, views_of
+
+log = logging.getLogger(__name__)
 
 _WINDOW = 256  # Images that are sorted by width together, and the most that are held at once.
 _MAX_PADDING = 1.25  # A batch's widest line over its narrowest.
@@ -51,6 +55,9 @@ class Reader:
             image = load_image(source)
         except CrnnError as error:
             return error
+        if (pages := image.info["pages"]) > 1:
+            name = source if isinstance(source, str | os.PathLike) else "an image"
+            log.warning("%s has %d pages, and only the first is read", name, pages)
         return Reading("", 1.0) if is_blank(image) else views_of(image, self.engine.description.preprocess)
 
     def _batches(self, jobs: list[_Job]) -> Iterator[list[_Job]]:

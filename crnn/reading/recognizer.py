@@ -4,18 +4,14 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import numpy as np
-from PIL import Image
-
 from crnn.checkpoint.origin import PRETRAINED, ForeignOptions
 from crnn.decoding.decoder import Decoder
 from crnn.errors import CrnnError
+from crnn.files.images import ImageSource, is_one_image
 from crnn.files.paths import expand
 from crnn.reading.engines import Engine, open_engine
 from crnn.reading.reader import Reader
 from crnn.reading.results import Reading
-
-ImageLike = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 
 
 class Recognizer:
@@ -42,10 +38,10 @@ class Recognizer:
         """
         return cls(open_engine(checkpoint, ForeignOptions(alphabet, preset, width, mean, std), device))
 
-    def read(self, images: ImageLike | Iterable[ImageLike], *, allow: str | None = None) -> list[Reading]:
+    def read(self, images: ImageSource | Iterable[ImageSource], *, allow: str | None = None) -> list[Reading]:
         """One reading for each image, in order. An unreadable image raises CrnnError.
 
-        Images are paths, folders, wildcards, encoded bytes, PIL images or arrays.
+        Images are paths, folders, wildcards, encoded bytes, binary files, PIL images, arrays or tensors.
         With `allow`, only those characters are read.
         """
         readings = []
@@ -56,7 +52,7 @@ class Recognizer:
         return readings
 
     def stream(
-        self, images: ImageLike | Iterable[ImageLike], *, allow: str | None = None
+        self, images: ImageSource | Iterable[ImageSource], *, allow: str | None = None
     ) -> Iterator[Reading | CrnnError]:
         """As `read`, but lazily and in bounded memory. An unreadable image yields its error."""
         return Reader(self._engine, Decoder(self._engine.description.alphabet, allow)).stream(
@@ -64,12 +60,9 @@ class Recognizer:
         )
 
 
-def _each_image(images: ImageLike | Iterable[ImageLike]) -> Iterator[ImageLike]:
-    single = isinstance(images, str | os.PathLike | bytes | Image.Image) or (
-        isinstance(images, np.ndarray) and (images.ndim == 2 or (images.ndim == 3 and images.shape[2] <= 4))
-    )
-    for image in [images] if single else images:  # type: ignore[union-attr]
+def _each_image(images: ImageSource | Iterable[ImageSource]) -> Iterator[ImageSource]:
+    for image in [images] if is_one_image(images) else images:
         if isinstance(image, str | os.PathLike):
             yield from expand(os.fspath(image))
         else:
-            yield image  # type: ignore[misc]
+            yield image

@@ -77,7 +77,7 @@ class Typesetter:
             placed.append((x, found))
             centres.append(x + width / 2)
             top, bottom, right = min(top, found.top), max(bottom, found.top + height), max(right, x + width)
-            pen += found.advance + (tracking / 3 if _is_latin(char) and not text.isdigit() else tracking)
+            pen += found.advance + (tracking / 3 if _is_latin(char) else tracking)
 
         if bottom - top < 0.5 * em:  # A crop of "一" or "..." still has the height of a line.
             top, bottom = min(top, -em * 2 // 5), max(bottom, em * 2 // 5)

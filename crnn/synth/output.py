@@ -2,6 +2,7 @@
 
 import io
 import multiprocessing
+import signal
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from random import Random
@@ -55,6 +56,7 @@ def _sample(renderer: Renderer, stream: str, index: int) -> Sample:
 def _start_worker(renderer: Renderer, stream: str) -> None:
     global _worker_job
     _worker_job = renderer, stream
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends its workers.
 
 
 def _worker_sample(index: int) -> Sample:

@@ -57,6 +57,10 @@ class Renderer:
     def describe(self) -> str:
         chinese = sum(face.is_chinese for face in self.faces)
         text = f"rendered from {chinese} Chinese and {len(self.faces) - chinese} Latin faces"
+        total = sum(self._config.looks.values())
+        text += "; looks: " + ", ".join(
+            f"{name} {weight / total:.0%}" for name, weight in self._config.looks.items()
+        )
         if self.undrawable:
             text += f"; no font has {len(self.undrawable)} characters: {''.join(self.undrawable[:20])!r}"
         return text

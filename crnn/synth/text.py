@@ -186,8 +186,8 @@ class TextSampler:
             )
             return start + host + rng.choice((".com", ".cn", ".com.cn", ".net", ".org"))
         if rng.random() < 0.35:
-            start = rng.randrange(len(english_prose()))
-            return " ".join(english_prose()[start : start + 1 + length // 3])
+            first = rng.randrange(len(english_prose()))
+            return " ".join(english_prose()[first : first + 1 + length // 3])
         case = rng.choice((0, 0, 1, 1, 2))
         text = self._english_word(rng, case or rng.randrange(2))
         while len(text) < 1.6 * length:

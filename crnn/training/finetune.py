@@ -19,10 +19,23 @@ from crnn.training.sections import FOREIGN_KEYS, FinetuneConfig
 log = logging.getLogger(__name__)
 
 ADAM_EPSILON, _STEADY_EPSILON = 1e-8, 3e-3
+# These layouts' weights are smaller than those that Muon trains, and their batch norm sees the padding.
+_CAUTIOUS: dict[str, object] = {"train.lr": 2e-4, "finetune.freeze_norm": True}
+_SETTINGS = {"classic": _CAUTIOUS, "easyocr": _CAUTIOUS}
 
 
 def load_trained(checkpoint: str, finetune: FinetuneConfig) -> Checkpoint:
     return load_checkpoint(checkpoint, ForeignOptions(**finetune.model_dump(include=set(FOREIGN_KEYS))))
+
+
+def settings_for(finetune: FinetuneConfig) -> dict[str, object]:
+    """Config keys for the checkpoint's network, where the `finetune` config's do not suit it."""
+    assert finetune.checkpoint
+    logging.disable(logging.WARNING)  # The run says the same when it loads the checkpoint.
+    try:
+        return _SETTINGS.get(load_trained(finetune.checkpoint, finetune).description.spec.name, {})
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 def starting_model(config: Config, label_chars: Collection[str]) -> tuple[Checkpoint, list[str]]:

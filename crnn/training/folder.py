@@ -11,6 +11,7 @@ import yaml
 from crnn.errors import CrnnError
 from crnn.files.atomic import replacing
 from crnn.files.settings import flattened
+from crnn.section import Section
 from crnn.training.config import Config
 from crnn.training.sections import BUDGETS, FOREIGN_KEYS
 
@@ -42,6 +43,11 @@ def claimed(config: Config, resume: bool) -> Iterator[None]:
                 f"{folder} already holds a run ({used[0]}); add `resume` to continue it, "
                 "or choose another output=FOLDER"
             )
+        if resume and (folder / "best.pt").exists() and not (folder / "last.pt").exists():
+            raise CrnnError(
+                f"{folder} has best.pt but no last.pt, so the run cannot go on. "
+                f"Start from its weights with `finetune={folder / 'best.pt'}` and another output=FOLDER"
+            )
         yield
 
 
@@ -70,8 +76,8 @@ _QuotingDumper.add_representer(str, _QuotingDumper.represent_str)
 
 
 def require_same_run(config: Config, stored: Config) -> None:
-    if stored.finetune.checkpoint:
-        # A run that goes on is not told its starting checkpoint again.
+    _inherit(config, stored)
+    if stored.finetune.checkpoint:  # A run that goes on is not told its starting checkpoint again.
         for name in ("checkpoint", *FOREIGN_KEYS):
             setattr(config.finetune, name, getattr(stored.finetune, name))
     now, then = dict(flattened(config.model_dump())), dict(flattened(stored.model_dump()))
@@ -86,3 +92,12 @@ def require_same_run(config: Config, stored: Config) -> None:
         )
     if _BUDGET_KEYS.intersection(changed):
         log.warning("the budget differs from the run's; the learning-rate schedule now spans the new one")
+
+
+def _inherit(section: Section, stored: Section, prefix: str = "") -> None:
+    """A key that is left unset keeps the run's value, since its default may have changed."""
+    for name, value in list(section):
+        if isinstance(value, Section):
+            _inherit(value, getattr(stored, name), f"{prefix}{name}.")
+        elif name not in section.model_fields_set and prefix + name not in _FREE_KEYS:
+            setattr(section, name, getattr(stored, name))

@@ -5,7 +5,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from crnn.evaluation.metrics import Score
 from crnn.files.atomic import replacing
 from crnn.training.curves import draw_curves
 from crnn.training.schedule import Position
-from crnn.training.validation import Validation
+from crnn.training.selection import Verdict
 
 log = logging.getLogger(__name__)
 
@@ -120,14 +120,19 @@ class RunLog:
         if time.monotonic() - self._drawn_at > _CURVES_SECONDS:
             self._draw()
 
-    def validation(self, at: Position, results: dict[str, Validation], is_best: bool, seconds: float) -> None:
+    def validation(self, at: Position, verdict: Verdict, seconds: float) -> None:
+        results, notes = verdict.results, "  (the blend)" * verdict.is_blend + "  (best)" * verdict.is_best
         for name, (score, samples, unreadable) in results.items():
-            log.info("step %d  %s: %s%s", at.step, name, score, "  (best)" * is_best)
+            log.info("step %d  %s: %s%s", at.step, name, score, notes)
             for sample in samples:
                 log.info("    %s  ->  %s", sample.label, sample.text)
             for skip in unreadable:
                 self.skip(skip)
-        self._record(at, {"val": {name: result.score.rates() for name, result in results.items()}})
+        self._record(
+            at,
+            {"val": {name: result.score.rates() for name, result in results.items()}}
+            | ({"blend": True} if verdict.is_blend else {}),
+        )
         self._interval_start += seconds
         if time.monotonic() - self._drawn_at > _CURVES_SECONDS / 6:
             self._draw()
@@ -166,7 +171,9 @@ class RunLog:
             return
         self._append("metrics.jsonl", {"step": at.step, "seconds": round(at.seconds, 2)} | figures)
         if self._board is not None:
-            scalars = {f"train/{name}": value for name, value in figures.items() if name != "val"}
+            scalars = {
+                f"train/{name}": value for name, value in figures.items() if name not in ("val", "blend")
+            }
             for name, rates in figures.get("val", {}).items():
                 scalars |= {f"{name}/{rate}": rates[rate] for rate in ("accuracy", "cer", "ned")}
             for tag, value in scalars.items():
@@ -180,8 +187,12 @@ class RunLog:
 
     def _rows(self, name: str) -> list[dict[str, Any]]:
         path = self._folder / name
-        # A line with no end was cut short by a crash.
-        return [json.loads(line) for line in path.read_bytes().split(b"\n")[:-1]] if path.exists() else []
+        rows = []
+        # A crash can leave a line cut short, or a run of zero bytes.
+        for line in path.read_bytes().replace(b"\0", b"\n").split(b"\n")[:-1] if path.exists() else ():
+            with suppress(ValueError):
+                rows.append(json.loads(line))
+        return [row for row in rows if isinstance(row, dict) and row.keys() & {"step", "where"}]
 
     def _rewrite(self, name: str, rows: list[dict[str, Any]]) -> None:
         if rows or (self._folder / name).exists():

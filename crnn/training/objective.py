@@ -24,7 +24,7 @@ class Objective(nn.Module):
         bias: Tensor = self.network.head.bias
 
         def moved(tensor: Tensor) -> Tensor:
-            return tensor.to(weight.device, non_blocking=True)
+            return tensor.to(weight.device, non_blocking=weight.is_cuda)
 
         images = moved(batch.images).to(torch.float32, memory_format=torch.channels_last)
         features = self.network.features(images, batch.widths)

@@ -76,8 +76,7 @@ def join_ranks(device_name: str, devices: int, command: Sequence[str]) -> Iterat
         return
     local_count = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
     if device.type == "cuda":
-        _require_gpus(local_count)
-        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
+        device = gpu_of_rank(device, int(os.environ.get("LOCAL_RANK", "0")), local_count)
         torch.cuda.set_device(device)
     elif device.type != "cpu":
         raise CrnnError(f"several processes cannot share {device.type}; set train.device=cpu or use one")
@@ -99,22 +98,26 @@ def join_ranks(device_name: str, devices: int, command: Sequence[str]) -> Iterat
             follower.kill()
 
 
-def _require_gpus(count: int) -> None:
-    if count > torch.cuda.device_count():
+def gpu_of_rank(first: torch.device, local_rank: int, count: int) -> torch.device:
+    start, present = first.index or 0, torch.cuda.device_count()
+    if start + count > present:
         raise CrnnError(
-            f"{count} processes need {count} GPUs, and this machine has {torch.cuda.device_count()}"
+            f"{count} processes need GPUs {start} to {start + count - 1}, and this machine has {present}"
         )
+    return torch.device("cuda", start + local_rank)
 
 
 def _launch(device: torch.device, devices: int, command: Sequence[str]) -> list[subprocess.Popen[bytes]]:
     if device.type == "cuda":
-        _require_gpus(devices)
+        gpu_of_rank(device, 0, devices)
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     torch.set_num_threads(max(1, torch.get_num_threads() // devices))
     os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port), RANK="0", LOCAL_RANK="0")
     os.environ.update(WORLD_SIZE=str(devices), LOCAL_WORLD_SIZE=str(devices))
+    if sys.platform == "win32":  # Some of torch's builds for it lack libuv.
+        os.environ.setdefault("USE_LIBUV", "0")
     os.environ["OMP_NUM_THREADS"] = str(torch.get_num_threads())
     # The followers must find this very copy of crnn, installed or not.
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))

@@ -56,8 +56,8 @@ class Run:
             log.warning("the data has changed since the checkpoint, so best.pt is chosen afresh")
             self.at.best, self.at.stale_validations = None, 0
         self.at.fingerprint = self.datasets.fingerprint()
-        added = set(self.at.added_chars)
-        new_classes = [index for index, char in enumerate(self.model.alphabet.chars, 1) if char in added]
+        new_chars = set(self.at.added_chars)
+        new_classes = [index for index, char in enumerate(self.model.alphabet.chars, 1) if char in new_chars]
         self._selector = Selector(
             config, self._weights_to_blend(start, continues), new_classes, self._validate
         )
@@ -103,14 +103,14 @@ class Run:
         """Score every validation set, and keep the network as best.pt if their mean is the best yet."""
         at, network, start = self.at, self.stepper.reading_network(), time.perf_counter()
         self.ranks.copy_from_leader(list(network.buffers()))
-        network, results, is_best = self._selector.judge(network, at, finished=self.spent >= 1)
+        verdict = self._selector.judge(network, at, finished=self.spent >= 1)
         self.stepper.set_training()
         at.validated_step, at.validated_seconds = at.step, at.seconds
-        if is_best and self.ranks.leads:
-            save_checkpoint(self.folder / "best.pt", self.model, network.state_dict())
+        if verdict.is_best and self.ranks.leads:
+            save_checkpoint(self.folder / "best.pt", self.model, verdict.network.state_dict())
         at.validation_seconds = self.ranks.maximum([time.perf_counter() - start])[0]
-        if results:
-            self.log.validation(at, results, is_best, at.validation_seconds)
+        if verdict.results:
+            self.log.validation(at, verdict, at.validation_seconds)
         self._list_skips()
 
     def save(self) -> None:

@@ -30,6 +30,7 @@ class Verdict(NamedTuple):
     network: Network
     results: Results
     is_best: bool
+    is_blend: bool
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Selector:
         at.stale_validations = 0 if gains else at.stale_validations + 1
         if is_best:
             at.best = max(merit, at.best or merit)
-        return Verdict(network, results, is_best)
+        return Verdict(network, results, is_best, network is not tuned)
 
     def _is_level(self, merit: list[float], best: list[float], scores: list[Score]) -> bool:
         """Held-out lines are few, so a finished fine-tuning loses to an earlier step only beyond chance."""

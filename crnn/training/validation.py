@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from crnn.checkpoint.description import Description
+from crnn.data.index import require_few_lost
 from crnn.data.skips import Skip
 from crnn.data.sources import Source
 from crnn.decoding.decoder import Decoder
@@ -41,9 +42,9 @@ def validate(
         elif len(samples) < _SAMPLES:
             samples.append(outcome)
     parts = ranks.gather((score, unreadable))
-    return Validation(
-        sum((part for part, _ in parts), Score()), samples, [s for _, skips in parts for s in skips]
-    )
+    if unreadable := [skip for _, skips in parts for skip in skips]:
+        require_few_lost(source, len(unreadable), len(rows), unreadable[0])
+    return Validation(sum((part for part, _ in parts), Score()), samples, unreadable)
 
 
 @torch.no_grad()

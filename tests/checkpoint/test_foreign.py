@@ -1,4 +1,5 @@
 import os
+from argparse import Namespace
 
 import numpy as np
 import pytest
@@ -8,7 +9,9 @@ from PIL import Image
 from crnn import CrnnError, Recognizer
 from crnn.checkpoint.origin import PRESETS, ForeignOptions
 from crnn.checkpoint.store import load_checkpoint
-from crnn.config import load_config
+from crnn.cli.train_config import config_from
+from crnn.config import BUNDLED_CONFIGS, load_config
+from crnn.training.sections import FOREIGN_KEYS
 
 # The input's shape, the frame count, and some frames' first logits as the original projects' code gives them.
 KNOWN = {
@@ -153,3 +156,21 @@ def test_a_pickle_that_would_run_code_is_refused_and_nothing_runs(saved, tmp_pat
     with pytest.raises(CrnnError, match=r"torch.save\(model.state_dict"):
         Recognizer.load(path, alphabet=alphabet_file)
     assert not (tmp_path / "ran").exists()
+
+
+def test_the_cautious_rate_follows_the_checkpoint_however_it_is_named(saved, alphabet_file, tmp_path):
+    keys = [f"finetune.checkpoint={saved()}", f"finetune.alphabet={alphabet_file}"]
+    (tmp_path / "own.yaml").write_text("train: {lr: 0.5}")
+
+    def rate(config, *overrides):
+        args = Namespace(config=config, overrides=list(overrides), resume=False, finetune=None)
+        return config_from(Namespace(**vars(args), **dict.fromkeys(FOREIGN_KEYS))).train.lr
+
+    assert (
+        rate("finetune", *keys)
+        == rate(str(BUNDLED_CONFIGS / "finetune.yaml"), *keys)
+        == rate(None, *keys)
+        == 2e-4
+    )
+    assert rate("finetune", *keys, "train.lr=0.5") == rate(str(tmp_path / "own.yaml"), *keys) == 0.5
+    assert rate("finetune") == load_config("finetune").train.lr != 2e-4

@@ -57,3 +57,11 @@ def test_output_rows_follow_their_characters(trained, lines, tmp_path):
     assert old == new and any(old)
     rows = after.network.head.weight
     assert torch.equal(*rows[shuffled.encode("識识")])
+
+
+def test_zeros_in_the_middle_of_a_checkpoint_are_noticed(trained, tmp_path):
+    data = bytearray((trained / "best.pt").read_bytes())
+    for start in range(len(data) // 10, len(data) - 2**17, len(data) // 10):
+        (tmp_path / "holed.pt").write_bytes(data[:start] + bytes(2**16) + data[start + 2**16 :])
+        with pytest.raises(CrnnError, match=r"holed\.pt is damaged"):
+            load_checkpoint(tmp_path / "holed.pt")

@@ -74,3 +74,9 @@ def test_a_refusal_changes_nothing(tmp_path, capsys, arguments, message):
     assert main(["pack", *arguments.split()]) == 1
     assert message in capsys.readouterr().err
     assert (sorted(tmp_path.rglob("*")), len(labels("db"))) == (before, 40)
+
+
+def test_a_message_names_the_flag_of_the_command_at_hand(cli, listing):
+    listing.write_text("0.jpg 3 2\n1.jpg 12 7\n")
+    assert "Pass --format space for digits" in cli("pack", "list.txt", "db").err
+    assert "Pass `format=space` for digits" in cli("train", "data.train=list.txt").err

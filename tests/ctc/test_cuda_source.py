@@ -1,6 +1,7 @@
 """The CUDA back end, as far as it can be checked without a GPU."""
 
 import ctypes
+import sys
 import warnings
 
 import pytest
@@ -83,3 +84,13 @@ def test_a_failed_start_falls_back_with_one_warning(monkeypatch):
         assert "no driver here" in fallback_reason("cuda:0")
         with pytest.raises(ValueError, match="no driver here"):
             resolve_backend("cuda:0", "cuda")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Linux's file names")
+def test_cuda_11s_nvrtc_is_found(tmp_path, monkeypatch):
+    library = tmp_path / "nvidia" / "cuda_nvrtc" / "lib" / "libnvrtc.so.11.2"
+    library.parent.mkdir(parents=True)
+    library.touch()
+    monkeypatch.setattr(torch.version, "cuda", "11.8")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert library in nvrtc._candidates()

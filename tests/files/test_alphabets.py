@@ -1,4 +1,6 @@
 import contextlib
+import json
+import pickle
 
 import pytest
 from hypothesis import given, settings
@@ -150,3 +152,44 @@ def test_any_text_gives_the_asked_size_or_an_explanation(tmp_path_factory, parts
     file.write_bytes("".join(parts).encode())
     with contextlib.suppress(CrnnError):
         assert load_alphabet(file, classes=3).num_classes == 3
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps(["你", '"', ","]),
+        json.dumps(["blank", "你", '"', ","], ensure_ascii=False, indent=1),
+        json.dumps({",": 3, "你": 1, '"': 2}),
+        json.dumps({"0": "你", "1": '"', "2": ","}),
+        str(["你", '"', ","]),
+        '你,",,\n',
+        '你, ", ,',
+        '你、"、,、',
+    ],
+)
+def test_lists_of_characters_lose_their_punctuation(load, text):
+    assert load(text) == ["你", '"', ","]
+
+
+def test_the_head_may_still_ask_for_the_separators(load):
+    assert load("a,b,c", classes=6) == list("a,b,c")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('["a", "b"', "looks like JSON"),
+        ('["a", "bc"]', "'bc' is not one"),
+        ('{"a": 1, "b": 7}', "numbers them"),
+    ],
+)
+def test_bad_lists_are_explained(load, text, message):
+    with pytest.raises(CrnnError, match=message):
+        load(text)
+
+
+@pytest.mark.parametrize(("name", "protocol"), [("keys.pkl", 0), ("keys.dat", 2), ("keys", 5)])
+def test_a_pickle_is_called_one(tmp_path, name, protocol):
+    (tmp_path / name).write_bytes(pickle.dumps(list("你好"), protocol))
+    with pytest.raises(CrnnError, match="is a Python pickle"):
+        load_alphabet(tmp_path / name)

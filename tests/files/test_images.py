@@ -37,6 +37,7 @@ def difference(source, expected=PLAIN):
         *[("BMP", mode) for mode in ("L", "P", "RGB")],
         *[("TIFF", mode) for mode in ("L", "P", "RGB", "RGBA", "CMYK", "I", "F")],
         ("WEBP", "RGB"),
+        *[(format, "RGB") for format in ("TGA", "PCX", "JPEG2000", "QOI")],
         ("GIF", "P"),
         ("PPM", "L"),
     ],
@@ -101,6 +102,10 @@ def test_transparent_margins_continue_the_paper():
         PIXELS / 255,
         PIXELS.astype(int),
         PIXELS / 127.5 - 1,
+        np.stack([PIXELS] * 3),
+        PIXELS[None],
+        PIXELS / 255 * 1.02,
+        PIXELS / 255 * 9,
     ],
 )
 def test_arrays(array):
@@ -129,11 +134,14 @@ def test_paths_and_one_pixel(tmp_path):
         (b"", "empty"),
         (b"<html>404</html>", "not a JPEG"),
         (encoded(PLAIN, "JPEG")[:-300], "damaged"),
-        (np.zeros((3, 32, 100)), r"not \(3, 32, 100\)"),
+        (np.zeros((5, 32, 100)), r"not \(5, 32, 100\)"),
         (np.full((2, 2), np.nan), "NaN"),
         (Image.new("L", (0, 5)), "no pixels"),
         (Image.new("L", (MAX_ASPECT + 1, 1)), "cut it into shorter lines"),
-        (None, "not NoneType"),
+        (Image.new("L", (2, 20_000)), "cut it into shorter lines"),
+        (None, "cv2.imread"),
+        (7, "not int"),
+        (io.StringIO("a"), "open as text"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -157,3 +165,30 @@ def test_damage_anywhere_gives_an_image_or_an_explanation(format, place, noise):
     data = encoded(PLAIN, format)
     with contextlib.suppress(CrnnError):
         assert load_image(data[:place] + noise + data[place + 2 :]).mode == "L"
+
+
+@pytest.mark.parametrize("levels", [(0, 1), (1, 0), (254, 255)])
+def test_a_mask_gets_full_contrast(levels):
+    mask = np.where(PIXELS > 127, *levels).astype(np.uint8)
+    for source in (mask, np.dstack([mask] * 3), encoded(Image.fromarray(mask))):
+        assert np.array_equal(np.asarray(load_image(source)), (mask == max(levels)) * 255)
+
+
+def test_faint_text_in_sixteen_bits_stays_visible():
+    assert np.ptp(np.asarray(load_image(30_000 + PIXELS.astype(np.uint16)))) >= 40
+
+
+def test_a_faxs_oblong_pixels_are_made_square():
+    fax = PLAIN.resize((120, 16))
+    assert load_image(encoded(fax, "TIFF", dpi=(204, 102))).size == (120, 32)
+    assert load_image(encoded(fax, "TIFF", dpi=(300, 299))).size == (120, 16)
+
+
+def test_a_closed_image_is_called_closed():
+    with Image.open(io.BytesIO(encoded(PLAIN))) as unread:
+        pass
+    closed = PLAIN.copy()
+    closed.close()
+    for image in (unread, closed):
+        with pytest.raises(CrnnError, match="is closed"):
+            load_image(image)

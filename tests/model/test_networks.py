@@ -5,6 +5,7 @@ import torch
 from crnn.model.build import build_network
 from crnn.model.config import ModelConfig
 from crnn.model.spec import NetworkSpec
+from crnn.model.vgg import _block, _recur
 from crnn.model.winograd import conv3x3
 
 MODERN = [ModelConfig(size="tiny"), ModelConfig(size="small"), ModelConfig(size="tiny", height=48)]
@@ -53,3 +54,20 @@ def test_winograds_convolution_has_torchs_values_and_gradients(height, width):
     for y in (conv3x3(x, weight), torch.conv2d(x, weight, padding=1)):
         results.append((y, *torch.autograd.grad(y, (x, weight), upstream)))
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "spec", [MODERN[0].spec(), *(NetworkSpec(name, 32, SMALL_VGG, 8) for name in ("classic", "easyocr"))]
+)
+def test_the_backbone_is_what_runs_so_compiling_it_counts(spec):
+    network, calls = build_network(spec, 5), []
+    network.backbone.register_forward_hook(lambda *_: calls.append(1))
+    network(torch.zeros(2, 1, 32, 40), torch.tensor([40, 40]))
+    assert calls == [1]
+
+
+def test_packed_lines_keep_their_order():
+    block, frames = _block(4, 3, "linear", 2), torch.tensor([2, 7, 5, 2])
+    x = torch.randn(4, 7, 4)
+    for line, count, packed in zip(x, frames, _recur(block, x, frames), strict=True):
+        torch.testing.assert_close(packed[:count], block["rnn"](line[None, :count])[0][0])

@@ -1,11 +1,13 @@
 import io
 import itertools
+import os
 from pathlib import Path
 from random import Random
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageFont
+import torch
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from crnn import CrnnError, Recognizer
 from crnn.files.alphabets import load_alphabet
@@ -107,3 +109,68 @@ def test_results_stream_from_an_endless_source_with_errors_in_place(recognizer):
     assert all(isinstance(result, CrnnError) for result in results[1::2])
     with pytest.raises(CrnnError, match=r"absent\.png"):
         recognizer.read([Path("absent.png")])
+
+
+def test_one_image_in_any_wrapping_gives_one_reading(recognizer, tmp_path):
+    image, buffer = typed("发票号码").convert("RGB"), io.BytesIO()
+    image.save(buffer, "PNG")
+    image.save(tmp_path / "a.avif")
+    planes = np.asarray(image).transpose(2, 0, 1)
+    tensor = torch.tensor(planes / 255, requires_grad=True)
+    overshooting = torch.nn.functional.interpolate(tensor[None], scale_factor=0.7, mode="bicubic")[0]
+    assert overshooting.max() > 1
+    with_alpha = np.asarray(image.convert("RGBA")).transpose(2, 0, 1)
+    with (tmp_path / "a.avif").open("rb") as file:
+        for one in (
+            planes,
+            with_alpha,
+            tensor.bfloat16(),
+            overshooting,
+            buffer,
+            bytearray(buffer.getvalue()),
+            file,
+            tmp_path,
+        ):
+            assert [reading.text for reading in recognizer.read(one)] == ["发票号码"]
+    assert len(recognizer.read(tensor.expand(2, -1, -1, -1))) == len(recognizer.read(planes[:2])) == 2
+    with pytest.raises(CrnnError, match="is None"):
+        recognizer.read(None)
+
+
+def test_text_that_differs_in_hue_alone_is_read(recognizer):
+    image = ImageOps.colorize(typed("红字绿底"), (255, 0, 0), (0, 130, 0))
+    assert np.ptp(np.asarray(image.convert("L"))) <= 3
+    (reading,) = recognizer.read(image)
+    assert reading.text == "红字绿底" and reading.several_lines is False
+
+
+def test_what_is_not_read_gets_a_warning(cli, tmp_path):
+    typed("第一页").save(tmp_path / "fax.tif", save_all=True, append_images=[typed("第二页")])
+    (tmp_path / "phone.heic").write_bytes(b"junk")
+    result = cli("demo", tmp_path)
+    assert (
+        result.out.endswith("第一页\n") and "fax.tif has 2 pages" in result.err and "phone.heic" in result.err
+    )
+
+
+def test_a_name_with_brackets_is_expanded_once(cli, tmp_path):
+    typed("方括号").save(tmp_path / "a[1].png")
+    assert cli("demo", tmp_path).out.endswith("a[1].png\t方括号\n")
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_it_reads_in_a_forked_child_and_under_the_hosts_settings(spawn):
+    script = """
+import multiprocessing, torch
+from crnn import Recognizer
+torch.backends.fp32_precision = "tf32"
+torch.set_default_dtype(torch.float64)
+recognizer = Recognizer.load(device="cpu")
+def read(file):
+    with torch.autocast("cpu"):
+        return recognizer.read(file)[0].text
+with (read("data/demo.png") and multiprocessing.get_context("fork").Pool(1)) as pool:
+    print(pool.apply_async(read, ["data/demo.png"]).get(60))
+"""
+    out, err = spawn("-X", "utf8", "-c", script, env={"OMP_NUM_THREADS": "2"}).communicate()
+    assert out == "欢迎使用中文文字识别\n", err

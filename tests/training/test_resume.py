@@ -87,7 +87,7 @@ def test_a_second_run_is_kept_out_and_a_dead_worker_is_named(spawn, cli, small_r
     for worker in psutil.Process(process.pid).children(recursive=True):
         worker.kill()
     _, err = process.communicate(timeout=60)
-    assert process.returncode == 1 and "worker died" in err and "Traceback" not in err
+    assert process.returncode == 1 and "worker died" in err and "--shm-size" in err and "Traceback" not in err
 
 
 def test_spawned_workers_give_the_same_run(spawn, recipe, undisturbed, tmp_path, stored):

@@ -13,7 +13,10 @@ SHORT = ["finetune.replay=0", "finetune.blend=0.25", "train.val_every=1000"]
 def test_best_mixes_the_start_back_in_but_not_into_new_characters(cli, trained, small_run, tmp_path, stored):
     (tmp_path / "more.txt").write_text("\n".join("雪识别中文0123456789"), encoding="utf-8")
     options = [f"alphabet={tmp_path / 'more.txt'}", "data.val=[]", "train.steps=4", "train.lr=1e-4"]
-    cli("train", "--finetune", trained / "last.pt", *small_run, *SHORT, *options, f"output={tmp_path}")
+    result = cli(
+        "train", "--finetune", trained / "last.pt", *small_run, *SHORT, *options, f"output={tmp_path}"
+    )
+    assert "(the blend)" in result.err
     alphabet = load_checkpoint(tmp_path / "last.pt").description.alphabet
     start = with_alphabet(load_checkpoint(trained / "last.pt"), alphabet).network.state_dict()
     best, last = stored(tmp_path, "best.pt")["weights"], stored(tmp_path)["weights"]

@@ -99,9 +99,10 @@ def _candidates() -> Iterator[Path]:
         for folder in (torch_folder / "lib", Path(sys.prefix, "bin"), Path(sys.prefix, "Library", "bin")):
             yield from folder.glob(f"nvrtc64_{major}?_0.dll")
         return
+    # CUDA 11 names it libnvrtc.so.11.2, whatever its minor version.
     for root in (str(torch_folder.parent), *sys.path):
         for package in (f"cu{major}", "cuda_nvrtc"):
-            yield from Path(root).absolute().glob(f"nvidia/{package}/lib/libnvrtc.so.{major}")
-    yield from Path(sys.prefix).glob(f"lib/libnvrtc.so.{major}")
+            yield from Path(root).absolute().glob(f"nvidia/{package}/lib/libnvrtc.so.{major}*")
+    yield from Path(sys.prefix).glob(f"lib/libnvrtc.so.{major}*")
     if name := ctypes.util.find_library("nvrtc"):
         yield Path(name)

@@ -15,10 +15,11 @@ _TOLERANCES = {torch.float32: 1e-4, torch.float16: 2e-3, torch.bfloat16: 2e-2}
 @torch.inference_mode(False)
 def check(launcher: Launcher, device: torch.device) -> None:
     """Raise RuntimeError unless they agree. The global random state is left alone."""
-    # Rows that start off a 16-byte boundary and span warps; a repeated, an empty and an impossible label.
-    shape = 11, 4, 1203
+    # Rows that start off a 16-byte boundary and span warps. A label with repeats that spans warps too,
+    # an empty one, a short one and an impossible one.
+    shape, long_label = (90, 4, 1203), [7, 7, *range(1202, 1166, -1), 7, 7]
     targets = make_targets(
-        shape, [7, 7, 1202, 7, 5, 9, 9], [11, 6, 9, 2], [4, 0, 1, 2], 0, "mean", False, True
+        shape, [*long_label, 5, 9, 9], [90, 6, 9, 2], [40, 0, 1, 2], 0, "mean", False, True
     )
     scores = torch.from_numpy(np.random.default_rng(0).normal(0, 2, shape))
     upstream = scores.new_tensor([1, -2, 0.5, 3])

@@ -7,14 +7,27 @@ from typing import Protocol
 
 from crnn.data.skips import Skip
 from crnn.data.sources.folders import Folder, filename_source, look_in, sidecar_source
+from crnn.data.sources.listed import ListSource
 from crnn.data.sources.lists import list_source
 from crnn.data.sources.lmdb import DATA_FILE, LmdbSource
 from crnn.errors import CrnnError
-from crnn.files.paths import IMAGE_SUFFIXES
+from crnn.files.paths import IMAGE_SUFFIXES, with_home
 
 logger = logging.getLogger(__name__)
 
-FORMATS = ("lmdb", "tsv", "csv", "space", "indexed", "cnocr", "json", "sidecar", "filename")
+FORMATS = (
+    "lmdb",
+    "tsv",
+    "csv",
+    "space",
+    "scored",
+    "two-row",
+    "indexed",
+    "cnocr",
+    "json",
+    "sidecar",
+    "filename",
+)
 
 _FOLDER_FORMATS = ("sidecar", "filename")
 _WHAT_TO_GIVE = "Give an LMDB, a label list or a folder of labelled images."
@@ -46,7 +59,10 @@ class Source(Protocol):
 
 
 def open_source(
-    path: str | os.PathLike[str], format: str | None = None, label_table: str | os.PathLike[str] | None = None
+    path: str | os.PathLike[str],
+    format: str | None = None,
+    label_table: str | os.PathLike[str] | None = None,
+    image_folder: str | os.PathLike[str] | None = None,
 ) -> Source:
     """Detects the format unless one of FORMATS is given, and raises if two readings are possible."""
     if format is not None and format not in FORMATS:
@@ -56,6 +72,10 @@ def open_source(
     table = None if label_table is None else Path(label_table)
     try:
         source = _open(Path(path), "indexed" if table else format, table)
+        if isinstance(source, ListSource) and source.path.is_file():
+            source.find_images(None if image_folder is None else with_home(Path(image_folder)))
+        elif image_folder is not None:
+            raise CrnnError(f"`image_folder` belongs to a label list, and {path} is not one")
     except OSError as error:
         raise CrnnError(f"cannot read {error.filename or path}: {error.strerror}") from None
     logger.info("%s: %s lines, format %s", source.path, f"{len(source):,}", source.format)

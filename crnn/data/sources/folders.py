@@ -11,12 +11,13 @@ from crnn.data.sources.labels import LabelDecoder
 from crnn.data.sources.list_layout import IMAGE_SUFFIX
 from crnn.data.sources.listed import ListSource, Row
 from crnn.data.sources.lmdb import DATA_FILE
+from crnn.data.sources.two_rows import has_two_rows
 from crnn.errors import CrnnError
 from crnn.files.paths import IMAGE_SUFFIXES
 
 _LIST_SUFFIXES = (".txt", ".tsv", ".csv", ".json", ".jsonl")
 _USUAL_LIST = re.compile(r"(?i)(?:tmp_)?labels\.\w+")
-_NAMES_AN_IMAGE = re.compile((IMAGE_SUFFIX + r'"?[\t,;| }]').encode())
+_NAMES_AN_IMAGE = re.compile((IMAGE_SUFFIX + r'"?[\t,;| }\]]').encode())
 _NUMBERED = re.compile(r"(.+)_\d+", re.DOTALL)
 _WORDS = re.compile(r"[A-Za-z' ]+|.*[^\x00-\x7f].*")
 _HEAD_BYTES = 2**16
@@ -35,12 +36,21 @@ class Folder:
     def lists(self) -> list[Path]:
         """The label lists at its top level."""
         stems = {_stem(image) for image in self.images}
-        texts = (name for name in self.texts if "/" not in name and _stem(name) not in stems)
+        texts = (
+            name for name in self.texts if "/" not in name and stems.isdisjoint((_stem(name), _gt_stem(name)))
+        )
         return [self.path / name for name in texts if _is_list(self.path / name)]
 
     def has_sidecars(self) -> bool:
-        texts = set(self.texts)
-        return 2 * sum(f"{_stem(image)}.txt" in texts for image in self.images) >= max(1, len(self.images))
+        texts = self.sidecars()
+        return 2 * sum(_stem(image) in texts for image in self.images) >= max(1, len(self.images))
+
+    def sidecars(self) -> dict[str, str]:
+        """By their images' stems. x.gt.txt is the truth, so it wins over an x.txt that a recogniser wrote."""
+        texts = [name for name in self.texts if name.lower().endswith(".txt")]
+        return {
+            _gt_stem(name): name for name in sorted(texts, key=lambda name: _gt_stem(name) != _stem(name))
+        }
 
     def has_labels_in_names(self) -> bool:
         """True of 你好_7.jpg among other words, and not of img_001.jpg or 20455828_2605100732.jpg."""
@@ -89,7 +99,7 @@ def filename_source(folder: Folder) -> ListSource:
 
 
 def _sidecar_rows(folder: Folder) -> Iterator[Row | Skip]:
-    texts = {_stem(name): name for name in folder.texts if name.lower().endswith(".txt")}
+    texts = folder.sidecars()
     labelled = [image for image in folder.images if _stem(image) in texts]
     sample = labelled[:: max(1, len(labelled) // _ENCODING_SAMPLE)]
     decode = LabelDecoder(_head_or_nothing(folder.path / texts[_stem(image)]) for image in sample)
@@ -107,7 +117,12 @@ def _sidecar_rows(folder: Folder) -> Iterator[Row | Skip]:
 
 
 def _stem(name: str) -> str:
-    return name.rpartition(".")[0]
+    # kraken and Calamari mark their preprocessed images x.bin.png and x.nrm.png.
+    return re.sub(r"\.(bin|nrm)$", "", name.rpartition(".")[0])
+
+
+def _gt_stem(name: str) -> str:
+    return _stem(name).removesuffix(".gt")
 
 
 def _numbered(image: str) -> re.Match[str] | None:
@@ -117,7 +132,8 @@ def _numbered(image: str) -> re.Match[str] | None:
 def _is_list(file: Path) -> bool:
     # Without its zero bytes, UTF-16 has the same ASCII as the other encodings.
     head = _head_or_nothing(file).replace(b"\0", b"")
-    return bool(_USUAL_LIST.fullmatch(file.name) or _NAMES_AN_IMAGE.search(head))
+    is_two_row = has_two_rows(head.decode("latin-1").replace("\r", "").split("\n")[:-1])
+    return bool(_USUAL_LIST.fullmatch(file.name) or _NAMES_AN_IMAGE.search(head) or is_two_row)
 
 
 def _head(file: Path) -> bytes:

@@ -11,7 +11,7 @@ from crnn.data.skips import BAD_ROW, Skip
 from crnn.data.sources.listed import ListSource, Row
 from crnn.errors import CrnnError
 
-_IMAGE_FIELDS = ("img_path", "filename")
+_IMAGE_FIELDS = ("img_path", "filename", "image")
 
 
 def looks_like_json(path: Path, text: str) -> bool:
@@ -78,7 +78,7 @@ def _entries(path: Path, document: Any) -> list[Any]:
             return entries
         case {"labels": dict() as labels}:
             return [{"filename": f"images/{name}", "text": text} for name, text in labels.items()]
-        case {"filename": _} | {"img_path": _}:
+        case {"filename": _} | {"img_path": _} | {"image": _}:
             return [document]
     raise CrnnError(
         f'{path}: expected JSON with "data_list" (MMOCR) or "labels" (text_renderer), '
@@ -90,8 +90,10 @@ def _row(where: str, number: int, entry: Any) -> Row | Skip:
     fields = entry if isinstance(entry, dict) else {}
     image = next((fields[name] for name in _IMAGE_FIELDS if name in fields), None)
     if not isinstance(image, str) or not image.strip():
-        return Skip(where, BAD_ROW, 'it has no "img_path" or "filename"')
+        return Skip(where, BAD_ROW, 'it has no "img_path", "filename" or "image"')
     match fields:
+        case {"box": _}:
+            return Skip(where, BAD_ROW, f"{image} is a page; cut its lines out with `crnn cut`")
         case {"instances": [{"text": str() as text}]} | {"text": str() as text}:
             return Row(number, image.strip(), text)
         case {"instances": [_, _, *_]}:

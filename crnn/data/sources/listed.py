@@ -1,25 +1,20 @@
 """Labels in memory and images in files: what every format but LMDB becomes."""
 
 import hashlib
-import itertools
-import logging
 import os
 import sys
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from crnn.data.skips import BAD_IMAGE, BAD_LABEL, MISSING_IMAGE, BadSample, Skip, Skips
+from crnn.data.sources.image_folder import find_image_folder, image_file
 from crnn.data.sources.labels import clean_label
 from crnn.errors import CrnnError
 from crnn.files.images import read_image_file
-from crnn.files.paths import IMAGE_SUFFIXES
-
-logger = logging.getLogger(__name__)
 
 _PROBED_ROWS = 20
-_PROBED_FOLDERS = 200
 _READ_AHEAD_BYTES = 2**17
 
 
@@ -51,7 +46,7 @@ class ListSource:
         if not len(self):
             why = Skips(self.bad_rows).explain() or "Give each image a row with its path and its text."
             raise CrnnError(f"{path} has no samples in the {format} format.\n{why}")
-        self._root = str(self._find_image_folder().absolute())
+        self._root, self._stale_parts = str((path if path.is_dir() else path.parent).absolute()), 0
 
     def __len__(self) -> int:
         return len(self._positions)
@@ -63,7 +58,7 @@ class ListSource:
             raise BadSample(Skip(self.locate(i), BAD_LABEL, str(error))) from None
 
     def image_bytes(self, i: int) -> bytes:
-        file = self._image_file(self._root, i)
+        file = self._image_file(i)
         try:
             return read_image_file(file)
         except FileNotFoundError:
@@ -74,7 +69,7 @@ class ListSource:
 
     def prefetch(self, rows: range) -> None:
         for i in rows:
-            _read_ahead(self._image_file(self._root, i))
+            _read_ahead(self._image_file(i))
 
     def locate(self, i: int) -> str:
         if not self._positions[i]:
@@ -82,50 +77,26 @@ class ListSource:
         return f"{self.path}, {self._unit} {self._positions[i]} ({self._images[i][:200]})"
 
     def fingerprint(self) -> bytes:
-        digest = hashlib.blake2b(repr((self._root, len(self))).encode())
+        digest = hashlib.blake2b(repr((self._root, self._stale_parts, len(self))).encode())
         for strings in (self._images, self._labels):
             digest.update(strings.data)
             digest.update(strings.offsets)
         for i in range(len(self)):
             try:
-                status = os.stat(self._image_file(self._root, i))  # noqa: PTH116
+                status = os.stat(self._image_file(i))  # noqa: PTH116
                 digest.update(b"%d %d %d," % (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
             except (OSError, ValueError):
                 digest.update(b"absent,")
         return digest.digest()
 
-    def _image_file(self, root: str, i: int) -> str:
-        # Plain strings: pathlib would cost more than reading the image does.
-        file = os.path.join(root, self._images[i])  # noqa: PTH118
-        if file.lower().endswith(IMAGE_SUFFIXES):
-            return file
-        # Some tools list an id and leave the suffix out.
-        return next(filter(os.path.isfile, (file + suffix for suffix in ("", *IMAGE_SUFFIXES))), file)
+    def _image_file(self, i: int) -> str:
+        return image_file(self._root, self._images[i], self._stale_parts)
 
-    def _find_image_folder(self) -> Path:
-        """Paths start from the list's folder, unless none of them is found there."""
-        if self.path.is_dir():
-            return self.path
-        home = self.path.parent
-        probed = range(0, len(self), max(1, len(self) // _PROBED_ROWS))
-
-        def found(folder: Path) -> int:
-            return sum(os.path.isfile(self._image_file(str(folder), i)) for i in probed)  # noqa: PTH113
-
-        if found(home):
-            return home
-        for candidates in _other_image_folders(self.path):
-            hits = {folder: found(folder) for folder in candidates}
-            best = [folder for folder, count in hits.items() if count and count == max(hits.values())]
-            if len(best) > 1:
-                raise CrnnError(
-                    f"{self.path}: its images could be those in {best[0]} or in {best[1]}. "
-                    "Move the list into the right folder, or write the folder in its paths."
-                )
-            if best:
-                logger.info("%s: images are in %s", self.path, best[0])
-                return best[0]
-        return home
+    def find_images(self, folder: Path | None) -> None:
+        """Paths start from `folder`, or from the list's own unless none of them is found there."""
+        rows = range(0, len(self), max(1, len(self) // _PROBED_ROWS))
+        root, self._stale_parts = find_image_folder(self.path, [self._images[i] for i in rows], folder)
+        self._root = str(root.absolute())
 
 
 def _read_ahead(path: str) -> None:
@@ -140,18 +111,6 @@ def _read_ahead(path: str) -> None:
             os.close(descriptor)
     except (OSError, ValueError):  # The read itself reports it.
         return
-
-
-def _other_image_folders(path: Path) -> Iterator[list[Path]]:
-    """Where tools put the images, from the most to the least usual."""
-    home = path.parent
-    yield [home / "images"]
-    yield [home / path.stem]
-    yield [home.resolve().parent]
-    yield [Path.cwd()]
-    with os.scandir(home) as entries:
-        folders = (Path(entry) for entry in entries if entry.is_dir())
-        yield sorted(itertools.islice(folders, _PROBED_FOLDERS))
 
 
 class _Strings:

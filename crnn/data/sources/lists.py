@@ -1,6 +1,9 @@
 """Label lists in text files: telling the formats apart, and reading each."""
 
+import ast
+import json
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,14 +12,24 @@ from crnn.data.sources.json_labels import json_source, looks_like_json
 from crnn.data.sources.list_layout import SEPARATORS, Layout, find_layout, sample_of
 from crnn.data.sources.list_rows import Rows, obeys_csv, plain_rows, spreadsheet_rows
 from crnn.data.sources.listed import ListSource, Row
+from crnn.data.sources.two_rows import has_two_rows, two_rows
 from crnn.errors import CrnnError
 from crnn.files.alphabets import load_label_table
 from crnn.files.text import read_text
 
-_SEPARATORS_OF = {"tsv": "\t", "csv": ",\t;|", "space": " ", "indexed": " \t", "cnocr": "\t "}
+_SEPARATORS_OF = {
+    "tsv": "\t",
+    "csv": ",\t;|",
+    "space": " ",
+    "scored": " \t",
+    "indexed": " \t",
+    "cnocr": "\t ",
+}
 _USUAL_TABLE = "char_std_5990.txt"
 _SPACE_TOKEN = "<space>"
 _INTEGERS = re.compile(r"(?:0|[1-9]\d{0,5})(?: +(?:0|[1-9]\d{0,5}))*", re.ASCII)
+_SCORE = re.compile(r"(?<=\S)\s+(?:0\.\d+|1\.0+|\d\.\d+e-\d+)\s*$")
+_IMAGE_ARRAY = re.compile(r"""\s*\[\s*["'].*["']\s*\]\s*\t""")
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
 # A few damaged rows should not change what a file is taken for.
 _NEARLY_ALL = 0.8
@@ -30,6 +43,10 @@ def list_source(path: Path, format: str | None, label_table: Path | None) -> Lis
         return json_source(path, text)
     lines = text.split("\n")
     del text
+    if format == "two-row" or (format is None and has_two_rows(lines)):
+        return ListSource(path, "two-row", two_rows(path, lines))
+    if format in (None, "tsv") and any(_IMAGE_ARRAY.match(line) for line in sample_of(lines)):
+        return ListSource(path, "tsv", _each_of_arrays(plain_rows(path, lines, Layout("\t"))))
     layout = find_layout(path, lines, _SEPARATORS_OF[format] if format else SEPARATORS)
     sample = sample_of(lines[layout.first_line :])
     rows = [row for row in plain_rows(path, sample, replace(layout, first_line=0)) if isinstance(row, Row)]
@@ -40,6 +57,10 @@ def list_source(path: Path, format: str | None, label_table: Path | None) -> Lis
     read = spreadsheet_rows(path, lines, layout) if format == "csv" else plain_rows(path, lines, layout)
     if format == "cnocr":
         read = _join_tokens(read)
+    elif format == "scored":
+        read = (
+            row._replace(label=_SCORE.sub("", row.label)) if isinstance(row, Row) else row for row in read
+        )
     elif format == "indexed":
         read = _look_up(path, read, label_table or _table_beside(path))
     return ListSource(path, format, read)
@@ -77,6 +98,13 @@ def _detect(path: Path, lines: list[str], layout: Layout, rows: list[Row]) -> st
             f"{path}: labels like {numeric[0][:40]!r} could be digits, or line numbers in a character "
             f"table, as in the 360CC set. Pass `format={plain}` for digits, "
             f"or `format=indexed` `label_table={table}` to look them up."
+        )
+
+    scored = [label for label in labels if _SCORE.search(label)]
+    if _nearly_all(scored, labels):
+        raise CrnnError(
+            f"{path}: labels like {scored[0][:40]!r} could end in a recogniser's score. "
+            f"Pass `format=scored` to remove it, or `format={plain}` to keep it."
         )
 
     longer = [label for label in labels if len(label) > 1]
@@ -120,6 +148,17 @@ def _has_spreadsheet_quotes(path: Path, lines: list[str], layout: Layout) -> boo
             "Pass `format=tsv` to keep them, or `format=csv` to remove them."
         )
     return False
+
+
+def _each_of_arrays(rows: Rows) -> Rows:
+    """PaddleOCR lists several images under one label as ["a.jpg", "b.jpg"]."""
+    for row in rows:
+        if isinstance(row, Row) and _IMAGE_ARRAY.match(row.image + "\t"):
+            with suppress(ValueError, SyntaxError):  # It is then reported as a missing image.
+                names = json.loads(row.image) if '"' in row.image else ast.literal_eval(row.image)
+                yield from (row._replace(image=name) for name in dict.fromkeys(map(str, names)))
+                continue
+        yield row
 
 
 def _join_tokens(rows: Rows) -> Rows:

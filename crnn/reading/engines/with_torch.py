@@ -1,5 +1,7 @@
 """Running a network with torch, and choosing its device."""
 
+import os
+
 import numpy as np
 import torch
 
@@ -7,13 +9,20 @@ from crnn.checkpoint.description import Description
 from crnn.errors import CrnnError
 from crnn.model.network import Network
 
+# OpenMP's threads do not survive a fork, and the child would wait for them for ever.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+
 
 def choose_device(name: str | None) -> torch.device:
     if name in (None, "auto"):
         name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
     try:
         device = torch.device(str(name))
-        torch.zeros(1, device=device)
+        if device.type != "cuda":
+            torch.zeros(1, device=device)
+        elif (device.index or 0) >= torch.cuda.device_count():  # A tensor would make a context on GPU 0.
+            raise RuntimeError(f"torch finds {torch.cuda.device_count()} GPUs")
     except (RuntimeError, AssertionError, ImportError) as error:
         cause = str(error).splitlines()[0]
         raise CrnnError(f"cannot use the device {name} ({cause}); try auto or cpu") from error
@@ -30,7 +39,6 @@ class TorchEngine:
         self.batch_pixels = 2048 if self._device.type == "cpu" else 16384
 
     def __call__(self, images: np.ndarray, widths: np.ndarray) -> np.ndarray:
-        # TF32 would let a reading depend on its batch, through the choice of kernel.
-        with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        with torch.no_grad(), torch.autocast(self._device.type, enabled=False):
             logits = self._network(torch.from_numpy(images).to(self._device), torch.from_numpy(widths))
             return logits.log_softmax(2).cpu().numpy()

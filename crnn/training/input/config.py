@@ -17,6 +17,7 @@ class SourceConfig(Section):
     weight: PositiveFloat | None = None
     format: str | None = None
     label_table: FilePath | None = None
+    image_folder: FilePath | None = None
     count: PositiveInt = 1000  # Of rendered validation lines.
 
     @model_validator(mode="before")

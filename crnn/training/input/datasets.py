@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from crnn.checkpoint.description import Description, frames_for
-from crnn.data.index import index_source, require_usable, select_usable
+from crnn.data.index import Selection, index_source, require_usable, select_usable
 from crnn.data.lmdb_writer import write_lmdb
 from crnn.data.skips import Skip
 from crnn.data.sources import Source, open_source
@@ -24,6 +24,7 @@ from crnn.training.input.config import SourceConfig
 from crnn.training.input.feeds import Feed, RenderedFeed, StoredFeed
 
 log = logging.getLogger(__name__)
+_NO_DIGESTS = np.zeros(0, np.uint64)
 _MAX_HOLDOUT = 2000
 _MIN_LINES_TO_HOLD_OUT = 20
 
@@ -69,12 +70,19 @@ class DatasetOpener:
         config, datasets = self._config, Datasets()
         # With no weights, stored sets are simply joined.
         joined = all(entry.path and entry.weight is None for entry in config.data.train)
+        usable = {place: self._usable(place, model, on_skip) for place in self._train}
+        held_out = np.concatenate(
+            [_NO_DIGESTS, *(self._hold_out(place, usable[place].rows, datasets) for place in usable)]
+        )
         for place, entry in enumerate(config.data.train):
             stream = f"train/{config.seed}/{place}"
             if entry.path:
-                rows = self._hold_out(place, self._usable_rows(place, model, on_skip), datasets)
+                rows, source = usable[place].rows, self._train[place]
+                rows = rows[~np.isin(self._indexes[place].digests[rows], held_out)]
+                if not len(rows):
+                    raise CrnnError(f"all of {source.path} is held out for validation; set data.val")
                 datasets.feeds.append(
-                    StoredFeed(self._train[place], rows, model, stream, config.data.augment)
+                    StoredFeed(source, rows, model, stream, config.data.augment, len(usable[place].skips))
                 )
                 datasets.weights.append(len(rows) if joined else entry.weight or 1)
             else:
@@ -97,7 +105,7 @@ class DatasetOpener:
             datasets.add_validation(entry.title, source, np.arange(len(source)), config.train.val_lines)
         return datasets
 
-    def _usable_rows(self, place: int, model: Description, on_skip: Callable[[Skip], None]) -> np.ndarray:
+    def _usable(self, place: int, model: Description, on_skip: Callable[[Skip], None]) -> Selection:
         source, frames = self._train[place], partial(frames_for, model.spec, model.preprocess)
         selection = select_usable(self._indexes[place], model.alphabet, frames)
         for skip in selection.skips:
@@ -107,23 +115,24 @@ class DatasetOpener:
         if len(selection.skips):
             listing = Path(self._config.output) / "skipped.jsonl"
             log.warning("%s: %s; %s lists each", source.path, selection.skips.summary(), listing)
-        return selection.rows
+        return selection
 
     def _hold_out(self, place: int, rows: np.ndarray, datasets: Datasets) -> np.ndarray:
-        """The rows left for training."""
-        config = self._config
+        """The digests of the images held out. No copy of them is trained on, from any source."""
+        config, digests = self._config, self._indexes[place].digests
         if config.data.val or not config.data.holdout:
-            return rows
+            return _NO_DIGESTS
         title, source = config.data.train[place].title, self._train[place]
-        if len(rows) < _MIN_LINES_TO_HOLD_OUT:
+        shuffled = np.random.default_rng(config.seed).permutation(rows)
+        distinct = shuffled[np.sort(np.unique(digests[shuffled], return_index=True)[1])]
+        if len(distinct) < _MIN_LINES_TO_HOLD_OUT:
             log.warning("%s has too few lines to hold any out, so its score is on lines it trains on", title)
             datasets.add_validation(f"{title}-seen", source, rows, config.train.val_lines)
-            return rows
-        count = min(_MAX_HOLDOUT, max(1, round(len(rows) * config.data.holdout)))
-        shuffled = np.random.default_rng(config.seed).permutation(rows)
-        datasets.add_validation(f"{title}-holdout", source, np.sort(shuffled[:count]), config.train.val_lines)
+            return _NO_DIGESTS
+        count = min(_MAX_HOLDOUT, max(1, round(len(distinct) * config.data.holdout)))
+        datasets.add_validation(f"{title}-holdout", source, np.sort(distinct[:count]), config.train.val_lines)
         log.info("no data.val: %s lines of %s are held out for validation", f"{count:,}", title)
-        return np.sort(shuffled[count:])
+        return digests[distinct[:count]]
 
     def _renderer(self, entry: SourceConfig, model: Description, added: list[str], use: str) -> Renderer:
         renderer = Renderer(self._config.synth_for(entry), model.alphabet, model.preprocess.height, added)
@@ -150,4 +159,4 @@ def _checksum(source: Source, rows: np.ndarray) -> int:
 
 def _open(entry: SourceConfig) -> Source:
     assert entry.path
-    return open_source(entry.path, entry.format, entry.label_table)
+    return open_source(entry.path, entry.format, entry.label_table, entry.image_folder)

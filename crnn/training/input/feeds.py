@@ -9,6 +9,7 @@ from PIL import Image
 
 from crnn.checkpoint.description import Description
 from crnn.data.fit import frames_needed
+from crnn.data.index import require_few_lost
 from crnn.data.skips import BAD_IMAGE, TOO_LONG, Skip
 from crnn.data.sources import Source
 from crnn.errors import CrnnError
@@ -17,6 +18,7 @@ from crnn.preprocess import is_tall, on_its_side
 from crnn.synth.renderer import Renderer
 
 _TRIES = 200
+_PROBED_ROWS = 500
 _WRONG_POLARITY = 0.12  # Preprocessing misjudges some busy lines, and a small set has too few of them.
 
 
@@ -41,6 +43,8 @@ class StoredFeed:
     model: Description
     stream: str
     augment: float
+    skipped_at_start: int = 0
+    _failures: int = field(default=0, repr=False)
     _order: tuple[int, np.ndarray] | None = field(default=None, repr=False)
 
     def sample(self, position: int, skips: list[Skip]) -> Sample:
@@ -51,6 +55,7 @@ class StoredFeed:
                 label, image = self.source.label(row), load_image(self.source.image_bytes(row))
             except CrnnError as error:
                 skips.append(Skip(self.source.locate(row), BAD_IMAGE, str(error)))
+                self._count_failure(skips[-1])
                 continue
             if sample := self._prepare(image, label, rng):
                 return sample
@@ -59,6 +64,24 @@ class StoredFeed:
         raise CrnnError(
             f"{_TRIES} lines in a row are unusable, such as {last.where}: {last.detail}; run crnn check"
         )
+
+    def _count_failure(self, skip: Skip) -> None:
+        """Files can vanish during a run. Whenever the failures double, a sample tells how many have."""
+        self._failures += 1
+        if self._failures.bit_count() == 1:
+            sample = np.random.default_rng(0).choice(
+                self.rows, min(len(self.rows), _PROBED_ROWS), replace=False
+            )
+            lost = round(len(self.rows) * np.mean([not self._is_readable(int(row)) for row in sample]))
+            require_few_lost(
+                self.source, self.skipped_at_start + lost, self.skipped_at_start + len(self.rows), skip
+            )
+
+    def _is_readable(self, row: int) -> bool:
+        try:
+            return bool(load_image(self.source.image_bytes(row)))
+        except CrnnError:
+            return False
 
     def _row(self, position: int) -> int:
         epoch, place = divmod(position, len(self.rows))
@@ -96,16 +119,11 @@ class RenderedFeed:
     def sample(self, position: int, skips: list[Skip]) -> Sample:
         rng, preprocess = Random(f"{self.stream}/{position}"), self.model.preprocess
         for _ in range(_TRIES):
-            try:
-                line = self.renderer.line(rng)
-            except (ValueError, IndexError, OSError) as error:
-                # One odd glyph must not end a run, and with it every resumption at this step.
-                skips.append(Skip(f"rendered line {self.stream}/{position}", "cannot be drawn", repr(error)))
-                continue
+            line = self.renderer.line(rng)
             image, classes = preprocess.resize(line.image), self.model.alphabet.encode(line.text)
             if _fits(self.model, classes, image.width):
                 return Sample(preprocess.normalise(image), classes, line.centres * image.width)
-        raise CrnnError("no rendered line can be drawn and fits the network's frames; lower synth.max_length")
+        raise CrnnError("no rendered line fits the network's frames; lower synth.max_length")
 
 
 def _fits(model: Description, classes: list[int], width: int) -> bool:

@@ -54,7 +54,7 @@ def stream_batches(
 
 DEAD_WORKER = (
     "a data loader worker died, most often for lack of memory or of shared memory (/dev/shm); "
-    "resume with fewer data.workers, or with data.workers=0"
+    "in Docker, add --shm-size=2g. Otherwise resume with fewer data.workers, or with data.workers=0"
 )
 
 

@@ -89,6 +89,11 @@ FORMS = {
     "mmocr": ("json", json.dumps(MMOCR, indent=1)),
     "mmocr, one line": ("json", json.dumps(MMOCR, ensure_ascii=False)),
     "json lines": ("json", "\n".join(json.dumps({"filename": n, "text": t}) for n, t in PAIRS)),
+    "demo --json": ("json", "\n".join(json.dumps({"image": n, "text": t, "chars": []}) for n, t in PAIRS)),
+    "two rows": ("two-row", joined("{}\n{}")),
+    "image arrays": ("tsv", joined('["{0}", "{0}"]\t{1}')),
+    "stale prefix": ("tsv", joined("train_data/rec/{}\t{}")),
+    "stale absolute prefix": ("tsv", joined("D:\\old\\{}\t{}")),
     "text_renderer": ("json", json.dumps({"num-samples": 6, "labels": dict(BY_ID)})),
 }
 
@@ -121,6 +126,7 @@ def test_an_index_list_counts_its_table_from_zero(read, folder):
         ("a.jpg 3 2\nb.jpg 12 7\n", {"space": ["3 2", "12 7"]}),
         ("a.jpg\t你 好\nb.jpg\ta b\n", {"tsv": ["你 好", "a b"], "cnocr": ["你好", "ab"]}),
         ('a.jpg\t"x,y"\nb.jpg\tz\n', {"tsv": ['"x,y"', "z"], "csv": ["x,y", "z"]}),
+        ("a.jpg 汇丰 0.98\nb.jpg x y 1.0\n", {"space": ["汇丰 0.98", "x y 1.0"], "scored": ["汇丰", "x y"]}),
         ("a.jpg,1,5\nb.jpg,2,5\n", {"csv": ["1,5", "2,5"]}),
     ],
 )
@@ -294,3 +300,43 @@ def test_any_text_gives_samples_or_an_explanation(folder, parts):
         source = open_source(write(folder / "any.txt", "".join(parts)))
         assert len(source) > 0
         samples(source)
+
+
+def test_a_lost_row_of_two_spoils_one_sample(read):
+    source = read("a.jpg\nx\nb.jpg\nc.jpg\nz\nd.jpg\nw\n")
+    assert labels(source) == ["x", "z", "w"] and [skip.where[-6:] for skip in source.bad_rows] == ["line 3"]
+
+
+def test_each_image_of_an_array_is_a_sample(read):
+    assert samples(read(f'["{NAMES[0]}", "{NAMES[1]}"]\tx\n{NAMES[2]}\ty\n')) == [
+        (b"0", "x"),
+        (b"1", "x"),
+        (b"2", "y"),
+    ]
+
+
+def test_ground_truth_sidecars_win_over_a_recognisers_output(tmp_path):
+    for name, content in {
+        "a.bin.png": "0",
+        "a.gt.txt": "真\n",
+        "a.txt": "假",
+        "b.png": "1",
+        "b.gt.txt": "值",
+    }.items():
+        write(tmp_path / name, content)
+    assert samples(open_source(tmp_path)) == [(b"0", "真"), (b"1", "值")]
+
+
+def test_a_stale_prefix_must_leave_one_image_and_the_folder_can_be_named(tmp_path):
+    for number, side in enumerate(("train", "val")):
+        write(tmp_path / "set" / side / "a.jpg", str(number))
+    assert samples(open_source(write(tmp_path / "set" / "gt.txt", "/old/val/a.jpg\tx\n"))) == [(b"1", "x")]
+    listing = write(tmp_path / "set" / "gt.txt", "/old/a.jpg\tx\n")
+    with pytest.raises(CrnnError, match="could be those in"):
+        open_source(listing)
+    assert samples(open_source(listing, image_folder=tmp_path / "set" / "train")) == [(b"0", "x")]
+    with pytest.raises(CrnnError, match="not under one or two"):
+        open_source(
+            write(tmp_path / "set" / "val" / "gt.txt", "one/a.jpg\tx\ntwo/a.jpg\ty\n"),
+            image_folder=tmp_path / "set" / "val",
+        )
