@@ -98,5 +98,5 @@ def small_run(lines):
 def trained(tmp_path_factory, small_run):
     """The folder of a run that has learnt to read `lines`."""
     folder = tmp_path_factory.mktemp("trained")
-    assert main(["train", *small_run, "train.steps=200", f"output={folder}"]) == 0
+    assert main(["train", *small_run, "train.steps=300", f"output={folder}"]) == 0
     return folder

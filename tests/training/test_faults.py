@@ -51,8 +51,8 @@ def test_zero_bytes_in_the_logs_cost_only_their_rows(cli, copy, metrics):
     rows = (copy / "metrics.jsonl").read_bytes()
     (copy / "metrics.jsonl").write_bytes(rows[:20] + bytes(50) + rows[70:] + bytes(9) + b"\n")
     (copy / "skipped.jsonl").write_bytes(bytes(30) + b"\n")
-    assert cli("train", "--resume", f"output={copy}", "train.steps=201").status == 0
-    assert [row["step"] for row in metrics(copy, "val")][-2:] == [200, 201]
+    assert cli("train", "--resume", f"output={copy}", "train.steps=301").status == 0
+    assert [row["step"] for row in metrics(copy, "val")][-2:] == [300, 301]
 
 
 @pytest.mark.parametrize(("lost", "stops"), [(6, False), (40, True)])
@@ -106,10 +106,10 @@ def test_a_run_outlives_changes_to_a_bundled_file_and_to_defaults(cli, copy, sma
         BUNDLED_CONFIGS / "finetune.yaml",
         "--resume",
         f"output={copy}",
-        "train.steps=201",
+        "train.steps=301",
     )
     assert by_path.status == 0 and "the run keeps its own" in by_path.err and "train.lr" in by_path.err
-    (tmp_path / "own.yaml").write_text(f"output: {copy}\ntrain: {{steps: 202}}", encoding="utf-8")
+    (tmp_path / "own.yaml").write_text(f"output: {copy}\ntrain: {{steps: 302}}", encoding="utf-8")
     assert cli("train", "--config", tmp_path / "own.yaml", "--resume").status == 0
     assert load_config(copy / "config.yaml").model.size == "tiny"
 

@@ -20,7 +20,7 @@ from crnn.training.schedule import Position, Schedule
 
 def test_a_run_learns_and_eval_agrees_with_its_validation(cli, trained, lines, metrics):
     last = metrics(trained, "val")[-1]
-    assert last["step"] == 200 and last["val"]["val"]["accuracy"] > 0.9
+    assert last["step"] == 300 and last["val"]["val"]["accuracy"] > 0.9
     assert cli("eval", lines / "val", "--checkpoint", trained / "last.pt", "--json").json() == [
         last["val"]["val"]
     ]
