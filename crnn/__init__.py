@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from crnn.errors import CrnnError
     from crnn.reading.recognizer import Recognizer
-    from crnn.reading.results import Char, Reading
+    from crnn.reading.results import Alternative, Char, Reading
 
 __version__ = "0.1.0"
-__all__ = ["Char", "CrnnError", "Reading", "Recognizer"]
+__all__ = ["Alternative", "Char", "CrnnError", "Reading", "Recognizer"]
 _HOMES = {
+    "Alternative": "reading.results",
     "Char": "reading.results",
     "CrnnError": "errors",
     "Reading": "reading.results",

@@ -106,8 +106,8 @@ def _gaps(original: Engine, exported: Engine, lines: list[np.ndarray]) -> Iterat
     for place, wanted in enumerate(_CHECKED_WIDTHS):
         sizes = wanted if spec.ignores_padding else (wanted[0],) * len(wanted)
         images, widths = stack([strip[:, 300 * (place + row) :][:, :size] for row, size in enumerate(sizes)])
-        difference = np.abs(np.exp(original(images, widths)) - np.exp(exported(images, widths))).max(2)
-        yield from (row[:frames] for row, frames in zip(difference, spec.frames(widths), strict=True))
+        for one, other in zip(original.scores(images, widths), exported.scores(images, widths), strict=True):
+            yield np.abs(np.exp(one.log_probs) - np.exp(other.log_probs)).max(1)
 
 
 def _quantised(graph: Any, lines: list[np.ndarray]) -> Any:

@@ -1,11 +1,13 @@
-"""Store a checkpoint as the bundled model: weights alone, in float16."""
+"""Store a checkpoint as the bundled model: weights alone, in float16, to be read with the language model."""
 
 import argparse
+from dataclasses import replace
 
 from crnn.checkpoint.origin import BUNDLED_FILE
 from crnn.checkpoint.store import load_checkpoint, save_checkpoint
+from crnn.decoding.language_model import DEFAULT_WEIGHT, Decoding
 
-MAX_BYTES = 8_000_000
+MAX_BYTES = 12_000_000
 
 
 def main() -> None:
@@ -15,7 +17,7 @@ def main() -> None:
     weights = checkpoint.network.half().state_dict()
     if not all(tensor.isfinite().all() for tensor in weights.values()):
         raise SystemExit("some weights are too large for float16")
-    save_checkpoint(BUNDLED_FILE, checkpoint.description, weights)
+    save_checkpoint(BUNDLED_FILE, replace(checkpoint.description, decoding=Decoding(DEFAULT_WEIGHT)), weights)
     size = BUNDLED_FILE.stat().st_size
     print(f"{BUNDLED_FILE}: {size:,} bytes")
     if size > MAX_BYTES:

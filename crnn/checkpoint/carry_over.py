@@ -4,11 +4,11 @@ import unicodedata
 from dataclasses import replace
 
 import torch
-from opencc import OpenCC
 
 from crnn.alphabet import Alphabet
 from crnn.checkpoint.store import Checkpoint
 from crnn.model.build import build_network
+from crnn.script import simplified
 
 
 def with_alphabet(checkpoint: Checkpoint, alphabet: Alphabet) -> Checkpoint:
@@ -22,9 +22,12 @@ def with_alphabet(checkpoint: Checkpoint, alphabet: Alphabet) -> Checkpoint:
     weight = rows[1:].mean(0) + 0.01 * rows.std() * torch.randn(alphabet.num_classes, rows.shape[1])
     bias = biases.min().repeat(alphabet.num_classes)
     weight[0], bias[0] = rows[0], biases[0]
-    simplify = OpenCC("t2s")
     for index, char in enumerate(alphabet.chars, 1):
-        twins = [char] if char in old_class else [unicodedata.normalize("NFKC", char), simplify.convert(char)]
+        twins = (
+            [char]
+            if char in old_class
+            else [unicodedata.normalize("NFKC", char), "".join(map(simplified, char))]
+        )
         if source := next((old_class[twin] for twin in twins if twin in old_class), None):
             weight[index], bias[index] = rows[source], biases[source] - int(char not in old_class)
     network = build_network(trained.spec, alphabet.num_classes)

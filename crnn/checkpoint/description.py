@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from crnn.alphabet import Alphabet
+from crnn.decoding.language_model import Decoding
 from crnn.errors import CrnnError
 from crnn.model.spec import LAYOUTS, NetworkSpec
 from crnn.preprocess import Preprocess, is_tall
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Description:
     spec: NetworkSpec
     alphabet: Alphabet
     preprocess: Preprocess
+    decoding: Decoding = Decoding()  # noqa: RUF009 (frozen)
 
     def to_plain(self) -> dict[str, Any]:
         return {
@@ -27,6 +29,7 @@ class Description:
             "network": asdict(self.spec),
             "alphabet": list(self.alphabet.chars),
             "preprocess": asdict(self.preprocess),
+            "decoding": {"weight": self.decoding.weight, "counts": self.decoding.counts},
         }
 
     @classmethod
@@ -41,7 +44,8 @@ class Description:
             if sizes["name"] not in LAYOUTS:
                 raise CrnnError(f"{path} holds a {sizes['name']} network, unknown here; upgrade crnn")
             spec = NetworkSpec(**sizes | {key: tuple(sizes[key]) for key in ("channels", "blocks")})
-            return cls(spec, Alphabet(stored["alphabet"]), Preprocess(**stored["preprocess"]))
+            decoding = Decoding(**stored["decoding"]) if stored["version"] > 1 else Decoding()
+            return cls(spec, Alphabet(stored["alphabet"]), Preprocess(**stored["preprocess"]), decoding)
         except (KeyError, TypeError) as error:
             raise CrnnError(f"{path} is damaged: its description lacks or garbles {error}") from error
 

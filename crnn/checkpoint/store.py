@@ -37,12 +37,12 @@ class Checkpoint:
 def save_checkpoint(
     path: Path, description: Description, weights: dict[str, Tensor], training: dict[str, Any] | None = None
 ) -> None:
-    stored = description.to_plain() | {"weights": _unwrapped(weights)}
+    stored = description.to_plain() | {"weights": _on_cpu(_unwrapped(weights))}
     if training is not None:
-        stored["training"] = training
+        stored["training"] = _on_cpu(training)
     # Through memory, since torch reports a full disk as an obscure RuntimeError.
     file = io.BytesIO()
-    torch.save(_on_cpu(stored), file)
+    torch.save(stored, file)
     with replacing(path) as scratch:
         scratch.write_bytes(file.getbuffer())
 

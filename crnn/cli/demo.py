@@ -43,20 +43,22 @@ def run(args: argparse.Namespace) -> int:
         if args.json:
             _print_json({"image": file} | _as_json(result))
         else:
-            print(
-                result.text if args.images == files and len(files) == 1 else f"{file}\t{result.text}",
-                flush=True,
-            )
+            name = [] if args.images == files and len(files) == 1 else [file]
+            others = [f"{each.text} ({each.confidence:.1%})" for each in result.alternatives]
+            print(*name, result.text, *others, sep="\t", flush=True)
     return status
 
 
 def _as_json(reading: "Reading") -> dict[str, Any]:
     chars = [
         {"char": char.char, "confidence": round(char.confidence, 5), "left": char.left, "right": char.right}
-        | ({"top": char.top, "bottom": char.bottom} if reading.vertical else {})
+        | ({"top": char.top, "bottom": char.bottom} if reading.vertical or reading.rotation else {})
         for char in reading.chars
     ]
-    return {"text": reading.text, "confidence": round(reading.confidence, 5), "chars": chars}
+    others = [{"text": each.text, "confidence": round(each.confidence, 5)} for each in reading.alternatives]
+    extras = {"rotation": reading.rotation, "alternatives": others}
+    record = {"text": reading.text, "confidence": round(reading.confidence, 5), "chars": chars}
+    return record | {name: value for name, value in extras.items() if value}
 
 
 def _print_json(record: dict[str, Any]) -> None:

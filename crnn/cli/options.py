@@ -37,8 +37,24 @@ def add_foreign_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_reading_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--allow", metavar="CHARS", help="read only these characters, such as 0123456789")
     parser.add_argument("--device", help="cpu, cuda, cuda:N or mps (default: the best at hand)")
+    group = parser.add_argument_group("decoding")
+    add_lm_option(group)
+    group.add_argument("--allow", metavar="CHARS", help="read only these characters, such as 0123456789")
+    group.add_argument("--pattern", metavar="REGEX", help="read the likeliest text that matches this in full")
+    group.add_argument("--choices", metavar="FILE", help="read the likeliest line of this file")
+    group.add_argument("--alternatives", type=int, default=0, metavar="N", help="give the N likeliest texts")
+    group.add_argument(
+        "--no-second-look", action="store_true", help="never trim, straighten or turn a doubtful line"
+    )
+
+
+def add_lm_option(parser: Any) -> None:
+    parser.add_argument(
+        "--lm",
+        metavar="none|builtin|FILE",
+        help="the language model; FILE adds your text or words (default: the checkpoint's)",
+    )
 
 
 def add_config_options(parser: argparse.ArgumentParser) -> None:
@@ -59,4 +75,7 @@ def open_reader(args: argparse.Namespace) -> "Reader":
     # TF32 would let a reading depend on its batch, through the choice of kernel.
     os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")
     engine = open_engine(args.checkpoint, ForeignOptions(**foreign_options(args)), args.device)
-    return Reader(engine, Decoder(engine.description.alphabet, args.allow))
+    model, options = engine.description, ("allow", "pattern", "choices", "alternatives")
+    decoding = model.decoding.changed_by(args.lm)
+    decoder = Decoder(model.alphabet, decoding, **{name: getattr(args, name) for name in options})
+    return Reader(engine, decoder, not args.no_second_look)

@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import logging
-import os
 import time
 import zipfile
 from collections.abc import Iterator
@@ -12,11 +11,11 @@ from pathlib import Path
 import filelock
 import numpy as np
 import PIL
-import platformdirs
 
 from crnn import __version__
 from crnn.errors import CrnnError
 from crnn.files.atomic import replacing
+from crnn.files.paths import cache_folder
 
 logger = logging.getLogger(__name__)
 
@@ -25,10 +24,6 @@ Arrays = dict[str, np.ndarray]
 # Raise this when the arrays or the rules that fill them change.
 _LAYOUT = 2
 _UNUSED_SECONDS = 30 * 24 * 3600
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("CRNN_CACHE") or platformdirs.user_cache_path("crnn", appauthor=False))
 
 
 def cache_file(fingerprint: bytes) -> Path:

@@ -1,8 +1,11 @@
-"""The chance that a path's text is right."""
+"""The chance that a text is right."""
 
 import numpy as np
 
 from crnn.alphabet import BLANK
+
+_NOTHING_FITS = 0.01  # The odds, before looking, that a line breaks the constraint.
+_DROPPED = 1.0
 
 
 def path_confidence(log_probs: np.ndarray, path: np.ndarray) -> float:
@@ -21,3 +24,15 @@ def path_confidence(log_probs: np.ndarray, path: np.ndarray) -> float:
     is_needed = stands_alone & ((path != BLANK) | (before == after))
     harmless = chance_of(path) + np.where(is_needed, 0, for_before + for_after)
     return float(np.minimum(harmless, 1).prod())
+
+
+def posteriors(weights: np.ndarray, chances: np.ndarray, constrained: bool) -> np.ndarray:
+    """Of a search's hypotheses. `chances` are the network's alone; `weights` have the language model in.
+
+    The chance that they leave over belongs to texts that the search dropped, or that a constraint rules out.
+    """
+    found = min(1.0, float(chances.sum()))
+    if not found:
+        return np.zeros(len(weights))
+    elsewhere = (1 - found) * (_NOTHING_FITS if constrained else _DROPPED)
+    return weights / weights.sum() * (found / (found + elsewhere))

@@ -1,40 +1,187 @@
 """Search, alignment and confidence behind one object, which demo, eval and validation share."""
 
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from crnn.alphabet import BLANK, Alphabet
 from crnn.decoding.alignment import align
-from crnn.decoding.confidence import path_confidence
-from crnn.decoding.search import greedy
+from crnn.decoding.beam import BeamSearch, Hypothesis
+from crnn.decoding.choices import Choices, ChoicesLike
+from crnn.decoding.confidence import path_confidence, posteriors
+from crnn.decoding.language_model import Decoding, LanguageModel
+from crnn.decoding.likelihood import forced_path
+from crnn.decoding.pattern import Pattern
+from crnn.decoding.scores import Scores
 from crnn.errors import CrnnError
+
+log = logging.getLogger(__name__)
+
+MAX_ALTERNATIVES = 100
+_WIDTH = 8
+_BEYOND_DOUBT = 0.995  # From this greedy confidence, the language model hardly ever changes the text.
+_WIDE_FLOOR = -16.0  # For alternatives, which are wanted even where they are unlikely.
+_FITS_EASILY = 0.01  # A match this likely beats any that needs an implausible class.
 
 
 class Decoded(NamedTuple):
-    """Each character with its probability and its centre, in frames."""
+    """Each character with its probability and its centre, in frames. `alternatives` begin with the text.
+
+    `clarity` is confidence a character, for comparing views. Breaking a constraint does not lower it.
+    """
 
     chars: list[str]
     probabilities: np.ndarray
     centres: np.ndarray
     confidence: float
+    clarity: float
+    alternatives: tuple[tuple[str, float], ...] = ()
+
+
+class _Found(NamedTuple):
+    chars: Sequence[str]
+    columns: Sequence[int]
+    confidence: float
 
 
 class Decoder:
-    def __init__(self, alphabet: Alphabet, allow: str | None = None) -> None:
-        self._alphabet = alphabet
+    def __init__(
+        self,
+        alphabet: Alphabet,
+        decoding: Decoding | None = None,
+        *,
+        allow: str | None = None,
+        pattern: str | None = None,
+        choices: ChoicesLike | None = None,
+        alternatives: int = 0,
+    ) -> None:
+        if not (isinstance(alternatives, int) and 0 <= alternatives <= MAX_ALTERNATIVES):
+            raise CrnnError(f"`alternatives` is a count from 0 to {MAX_ALTERNATIVES}, not {alternatives!r}")
+        if pattern is not None and choices is not None:
+            raise CrnnError("give `pattern` or `choices`, not both")
+        self._chars, self._alternatives = ("", *alphabet.chars), alternatives
         self._allowed = None if allow is None else _classes_of(allow, alphabet)
+        self._choices = None if choices is None else Choices(choices, alphabet)
+        self._pattern = None if pattern is None else Pattern(pattern, self._chars)
+        self._lm = LanguageModel(decoding) if decoding and decoding.weight else None
+        self._search = BeamSearch(self._chars, self._lm, self._pattern)
 
-    def __call__(self, log_probs: np.ndarray) -> Decoded:
-        return best_path(log_probs, self._alphabet, self._allowed)
+    @property
+    def needs_every_class(self) -> bool:
+        """As against each frame's likeliest few."""
+        return bool(self._allowed is not None or self._choices or self._pattern or self._alternatives)
+
+    def nothing(self) -> Decoded:
+        """For an image with no text."""
+        confidence = float(not self._choices and (not self._pattern or self._pattern.matches(())))
+        return Decoded(
+            [], np.zeros(0), np.zeros(0), confidence, 0.0, (("", confidence),)[: self._alternatives]
+        )
+
+    def __call__(self, scores: Scores) -> Decoded:
+        path, free = self._greedy(scores)
+        best = plain = free
+        if self._allowed is not None:
+            scores = scores.among(self._allowed)
+            path, plain = self._greedy(scores)
+            best = plain
+        log_probs = scores.log_probs
+        ranked: list[_Found] = []
+        if self._choices:
+            log_probs = self._choices.with_unknown(scores)
+            ranked = self._chosen(log_probs, "".join(plain.chars))
+        elif self._pattern:
+            ranked = self._matched(scores, _WIDTH)
+        elif self._lm and plain.confidence < _BEYOND_DOUBT:
+            ranked = self._ranked(scores, self._search(scores, _WIDTH)) or [plain]
+        if ranked:
+            best = ranked[0]
+        elif self._choices or self._pattern:  # The line has too few frames for any of them.
+            return self.nothing()._replace(confidence=0.0, alternatives=())
+        if best is not plain and (self._choices or list(best.columns) != plain.columns):
+            path = forced_path(log_probs, best.columns)
+        _, probabilities, centres = align(path, np.exp(log_probs[np.arange(len(path)), path]))
+        kept = slice(None) if self._pattern else _inside_spaces(best.chars)
+        clarity = _clarity(best)
+        if self._allowed is not None or self._choices or self._pattern:
+            clarity = max(_clarity(free), clarity if best.confidence > 0.5 else 0)
+        alternatives = self._beside(best, ranked, scores) if self._alternatives else ()
+        return Decoded(
+            list(best.chars[kept]), probabilities[kept], centres[kept], best.confidence, clarity, alternatives
+        )
+
+    def _greedy(self, scores: Scores) -> tuple[np.ndarray, _Found]:
+        path = scores.log_probs.argmax(1)
+        columns = path[(np.diff(path, prepend=BLANK) != 0) & (path != BLANK)].tolist()
+        return path, _Found(self._spelt(scores, columns), columns, path_confidence(scores.log_probs, path))
+
+    def _chosen(self, log_probs: np.ndarray, reading: str) -> list[_Found]:
+        assert self._choices
+        ranked = self._choices.rank(log_probs, reading)
+        chances = np.exp([likelihood for _, _, likelihood in ranked])
+        confidences = posteriors(chances, chances, constrained=True).tolist()
+        return [
+            _Found(entry, columns, confidence)
+            for (entry, columns, _), confidence in zip(ranked, confidences, strict=True)
+        ]
+
+    def _matched(self, scores: Scores, width: int) -> list[_Found]:
+        found = self._search(scores, width)
+        if not found or found[0].chance < _FITS_EASILY:
+            forced = {each.columns: each for each in (*self._search.forced(scores), *found)}
+            found = list(forced.values())
+        return self._ranked(scores, found)
+
+    def _ranked(self, scores: Scores, found: list[Hypothesis]) -> list[_Found]:
+        """Best first. Hypotheses that spell one text, outer spaces aside, pool their confidence."""
+        found = sorted(found, key=lambda each: -each.weight)
+        weights, chances = (
+            np.array([each.weight for each in found]),
+            np.array([each.chance for each in found]),
+        )
+        pooled: dict[str, list[_Found]] = defaultdict(list)
+        for each, confidence in zip(
+            found, posteriors(weights, chances, bool(self._pattern)).tolist(), strict=True
+        ):
+            chars = self._spelt(scores, each.columns)
+            pooled[self._text(chars)].append(_Found(chars, each.columns, confidence))
+        merged = (
+            same[0]._replace(confidence=sum(each.confidence for each in same)) for same in pooled.values()
+        )
+        return sorted(merged, key=lambda each: -each.confidence)
+
+    def _beside(self, best: _Found, ranked: list[_Found], scores: Scores) -> tuple[tuple[str, float], ...]:
+        """A wider search finds the others, so that asking for them never changes the text."""
+        if not self._choices:
+            width = 2 * self._alternatives + _WIDTH
+            found = self._search(scores, width, _WIDE_FLOOR)
+            if self._pattern and len(found) < self._alternatives:
+                found = self._search.forced(scores, self._alternatives + 1)
+            ranked = self._ranked(scores, found)
+        text = self._text(best.chars)
+        others = [(other, each.confidence) for each in ranked if (other := self._text(each.chars)) != text]
+        room = min(1.0, (1 - best.confidence) / (sum(confidence for _, confidence in others) or 1))
+        capped = [(other, min(best.confidence, confidence * room)) for other, confidence in others]
+        return ((text, best.confidence), *capped)[: self._alternatives]
+
+    def _spelt(self, scores: Scores, columns: Sequence[int]) -> list[str]:
+        return [self._chars[scores.classes[column]] for column in columns]
+
+    def _text(self, chars: Sequence[str]) -> str:
+        return "".join(chars if self._pattern else chars[_inside_spaces(chars)])
 
 
-def best_path(log_probs: np.ndarray, alphabet: Alphabet, allowed: np.ndarray | None = None) -> Decoded:
-    """Greedy decoding of (T, C), among the `allowed` classes if given."""
-    path = greedy(log_probs, allowed)
-    classes, probabilities, centres = align(path, np.exp(log_probs[np.arange(len(path)), path]))
-    chars = [alphabet.chars[index - 1] for index in classes]
-    return Decoded(chars, probabilities, centres, path_confidence(log_probs, path))
+def _clarity(found: _Found) -> float:
+    return found.confidence ** (1 / len(found.chars)) if "".join(found.chars).strip() else 0.0
+
+
+def _inside_spaces(chars: Sequence[str]) -> slice:
+    inked = [place for place, char in enumerate(chars) if not char.isspace()]
+    return slice(inked[0], inked[-1] + 1) if inked else slice(0)
 
 
 def _classes_of(allow: str, alphabet: Alphabet) -> np.ndarray:
@@ -42,4 +189,6 @@ def _classes_of(allow: str, alphabet: Alphabet) -> np.ndarray:
         raise CrnnError("`allow` is empty; list the characters, such as 0123456789")
     if missing := alphabet.missing(allow):
         raise CrnnError(f"`allow` has characters that the model does not know: {''.join(missing)}")
+    if span := re.search("[a-z]-[a-z]|[A-Z]-[A-Z]|[0-9]-[0-9]", allow):
+        log.warning("`allow` takes %s as three characters; for a range, use `pattern=[%s]+`", span[0], allow)
     return np.array([BLANK, *(index for index, char in enumerate(alphabet.chars, 1) if char in allow)])

@@ -1,22 +1,17 @@
 """Line accuracy, character error rate and normalised edit distance."""
 
 from dataclasses import dataclass
-from functools import cache
 
-from opencc import OpenCC
 from rapidfuzz.distance import Levenshtein
+
+from crnn.script import converter
 
 _TO_HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
 
 def fold(text: str) -> str:
     """The Fudan benchmark's rules: half width, lower case, simplified, no spaces."""
-    return _simplifier().convert("".join(text.translate(_TO_HALF_WIDTH).lower().split()))
-
-
-@cache
-def _simplifier() -> OpenCC:
-    return OpenCC("t2s")
+    return converter("t2s").convert("".join(text.translate(_TO_HALF_WIDTH).lower().split()))
 
 
 @dataclass

@@ -1,10 +1,11 @@
 """Reading every line of a labelled source. `crnn eval` and training's validation both use this."""
 
-from collections import deque
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 from crnn.data.sources import Source
+from crnn.decoding.decoder import Decoded
+from crnn.decoding.scores import Scores
 from crnn.errors import CrnnError
 from crnn.evaluation.metrics import fold
 from crnn.reading.reader import Reader
@@ -18,6 +19,7 @@ class Outcome(NamedTuple):
     text: str
     confidence: float
     error: str | None = None
+    probed: Any = None
 
     @property
     def is_exact(self) -> bool:
@@ -25,25 +27,31 @@ class Outcome(NamedTuple):
 
 
 def read_source(
-    reader: Reader, source: Source, rows: Iterable[int], folded: bool = False
+    reader: Reader,
+    source: Source,
+    rows: Iterable[int],
+    folded: bool = False,
+    probe: Callable[[str, Scores, Decoded], Any] | None = None,
 ) -> Iterator[Outcome]:
-    pending: deque[tuple[int, str, str | None]] = deque()
+    """`probe` is given each line's label and scores, and its result stands in `probed`."""
+    pending: dict[int, tuple[int, str, str | None]] = {}
     normalise = fold if folded else str
 
     def images() -> Iterator[bytes]:
-        for row in map(int, rows):
+        for place, row in enumerate(map(int, rows)):
             label, file, error = "", b"", None
             try:
                 label = source.label(row)
                 file = source.image_bytes(row)
             except CrnnError as cause:
                 error = str(cause)
-            pending.append((row, normalise(label), error))
+            pending[place] = row, label, error
             yield file
 
-    for result in reader.stream(images()):
-        row, label, error = pending.popleft()
+    by_place = (lambda place, scores, decoded: probe(pending[place][1], scores, decoded)) if probe else None
+    for place, (result, probed) in enumerate(reader.probe(images(), by_place)):
+        row, label, error = pending.pop(place)
         if isinstance(result, CrnnError):
-            yield Outcome(row, label, "", 0.0, error or str(result))
+            yield Outcome(row, normalise(label), "", 0.0, error or str(result))
         else:
-            yield Outcome(row, label, normalise(result.text), result.confidence)
+            yield Outcome(row, normalise(label), normalise(result.text), result.confidence, probed=probed)

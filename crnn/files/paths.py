@@ -7,6 +7,8 @@ import re
 from importlib.util import find_spec
 from pathlib import Path
 
+import platformdirs
+
 from crnn.errors import CrnnError
 
 log = logging.getLogger(__name__)
@@ -34,6 +36,10 @@ IMAGE_SUFFIXES = (*_READABLE.split(), *_UNREADABLE)
 def with_home(path: str | Path) -> Path:
     """`~` expanded. Where it names no home, as in `~old.pt`, pathlib would raise."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("CRNN_CACHE") or platformdirs.user_cache_path("crnn", appauthor=False))
 
 
 def package_folder(package: str) -> Path:

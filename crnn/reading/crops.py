@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFilter, ImageOps
 
 _FLAT = 3  # Grey levels between the extremes of an image of one shade.
 _FAINT = 80  # Up to this many, it may be grain alone,
 _LEAST_GRAIN_SIDE = 16  # if it has enough pixels to tell,
 _UNCORRELATED = 0.1  # and neighbours are no more alike than this.
+
+_MOST_DUST = 0.02  # Of the pixels.
+_SPECK, _SPECK_PIXELS = 0.08, 6  # A speck's length: of the shorter side, and at least.
 
 # A column's measures, in character widths.
 _PITCHES = (0.85, 1.9)
@@ -42,9 +45,21 @@ def is_blank(image: Image.Image) -> bool:
     )
 
 
+def is_dust(image: Image.Image) -> bool:
+    """Whether, inside any frame and over any shading, there are only a few specks and no stroke."""
+    side = min(image.size)
+    inner = ImageOps.crop(image.convert("L"), side // 8)
+    detail = np.abs(np.asarray(inner, np.int16) - np.asarray(inner.filter(ImageFilter.BoxBlur(side / 4))))
+    inked = detail > max(_FAINTEST_EDGE, detail.max() / 2.5)
+    if side < _LEAST_GRAIN_SIDE or inked.mean() > _MOST_DUST:
+        return False
+    edges = (np.flatnonzero(np.diff(each, prepend=False, append=False)) for each in (inked, inked.T))
+    return all((each[1::2] - each[::2]).max(initial=0) <= max(_SPECK_PIXELS, _SPECK * side) for each in edges)
+
+
 def unstacked(column: Image.Image) -> tuple[Image.Image, float, float] | None:
     """A column's square characters side by side, and the rows that the line's two ends stand for."""
-    pixels = np.asarray(column, np.float32)
+    pixels = np.asarray(column.convert("L"), np.float32)
     background = np.median(pixels[:, [0, -1]])
     ink = np.abs(pixels - background)
     inked = ink > ink.max() / 3

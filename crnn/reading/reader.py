@@ -2,55 +2,73 @@
 
 import logging
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
+from typing import Any, NamedTuple
 
-from crnn.decoding.decoder import Decoder
+import numpy as np
+
+from crnn.decoding.decoder import Decoded, Decoder
+from crnn.decoding.scores import Scores
 from crnn.errors import CrnnError
 from crnn.files.images import ImageSource, load_image
 from crnn.preprocess import stack
-from crnn.reading.crops import is_blank
+from crnn.reading.crops import has_several_lines, is_blank
 from crnn.reading.engines import Engine
+from crnn.reading.framing import Framed
 from crnn.reading.results import Reading
-from crnn.reading.views import View, merit, placed, views_of
+from crnn.reading.second_look import Attempt, Line
+from crnn.reading.views import View, first_views, placed
 
 log = logging.getLogger(__name__)
 
 _WINDOW = 256  # Images that are sorted by width together, and the most that are held at once.
+_WINDOW_PIXELS = 100_000_000
 _MAX_PADDING = 1.25  # A batch's widest line over its narrowest.
+# 吕 and 昌 also part into two bands, but are then read with confidence and as about square.
+_TRUSTED_FROM, _SQUARE_ENOUGH = 0.3, (0.6, 1.5)
 
-_Job = tuple[int, View]  # With the image's place in its window.
+Result = Reading | CrnnError
+Probe = Callable[[int, Scores, Decoded], Any]  # Is also told the image's place in the stream.
+
+
+class _Job(NamedTuple):
+    line: Line
+    view: View
+    standing: float
+    pixels: np.ndarray
 
 
 @dataclass(frozen=True)
 class Reader:
     engine: Engine
     decoder: Decoder
+    second_look: bool = True
 
-    def stream(self, images: Iterable[ImageSource]) -> Iterator[Reading | CrnnError]:
+    def stream(self, images: Iterable[ImageSource]) -> Iterator[Result]:
         """A result for each image, in order. Folders and wildcards are the caller's to expand."""
-        sources = iter(images)
-        with ThreadPoolExecutor(self.engine.threads) as pool:
-            run = pool.map if self.engine.threads > 1 else map
-            while window := list(islice(sources, _WINDOW)):
-                results: dict[int, Reading | CrnnError] = {}
-                jobs: list[_Job] = []
-                for owner, prepared in enumerate(run(self._prepare, window)):
-                    if isinstance(prepared, list):
-                        jobs += [(owner, view) for view in prepared]
-                    else:
-                        results[owner] = prepared
-                candidates = defaultdict(list)
-                for batch in run(self._read_batch, self._batches(jobs)):
-                    for owner, reading in batch:
-                        candidates[owner].append(reading)
-                results |= {owner: max(found, key=merit) for owner, found in candidates.items()}
-                yield from (results[owner] for owner in range(len(window)))
+        return (result for result, _ in self.probe(images, None))
 
-    def _prepare(self, source: ImageSource) -> list[View] | Reading | CrnnError:
+    def probe(self, images: Iterable[ImageSource], probe: Probe | None) -> Iterator[tuple[Result, Any]]:
+        """With each result, what `probe` made of the scores behind it; None where there are none."""
+        stages: list[Callable[[Line], list[tuple[View, float]]]] = [_first_views]
+        stages += [Line.reframed_views, Line.turned_views] if self.second_look else []
+        with ThreadPoolExecutor(self.engine.threads) as pool:
+            run: Any = pool.map if self.engine.threads > 1 else map
+            for window in _windows(enumerate(images), partial(run, self._load), self.engine.threads):
+                lines = [line for line in window if isinstance(line, Line) and not line.is_blank]
+                for stage in stages:
+                    jobs = [job for jobs in run(partial(self._jobs, stage), lines) for job in jobs]
+                    for batch in run(partial(self._read_batch, probe), self._batches(jobs)):
+                        for line, attempt in batch:
+                            line.attempts.append(attempt)
+                yield from run(self._result, window)
+
+    def _load(self, numbered: tuple[int, ImageSource]) -> Line | CrnnError:
+        index, source = numbered
         try:
             image = load_image(source)
         except CrnnError as error:
@@ -58,28 +76,65 @@ class Reader:
         if (pages := image.info["pages"]) > 1:
             name = source if isinstance(source, str | os.PathLike) else "an image"
             log.warning("%s has %d pages, and only the first is read", name, pages)
-        return Reading("", 1.0) if is_blank(image) else views_of(image, self.engine.description.preprocess)
+        return Line(index, image, is_blank=is_blank(image))
+
+    def _jobs(self, stage: Callable[[Line], list[tuple[View, float]]], line: Line) -> list[_Job]:
+        preprocess = self.engine.description.preprocess
+        return [_Job(line, view, standing, preprocess(view.framed.image)) for view, standing in stage(line)]
 
     def _batches(self, jobs: list[_Job]) -> Iterator[list[_Job]]:
         max_padding = _MAX_PADDING if self.engine.description.spec.ignores_padding else 1
         batch: list[_Job] = []
-        widest = 0
-        for job in sorted(jobs, key=lambda job: -job[1].pixels.shape[-1]):
-            width = job[1].pixels.shape[-1]
+        for job in sorted(jobs, key=lambda job: -job.pixels.shape[-1]):
+            widest = (batch[0] if batch else job).pixels.shape[-1]
             is_full = (len(batch) + 1) * widest > self.engine.batch_pixels
-            if batch and (is_full or width * max_padding < widest):
+            if batch and (is_full or job.pixels.shape[-1] * max_padding < widest):
                 yield batch
                 batch = []
-            widest = widest if batch else width
             batch.append(job)
         if batch:
             yield batch
 
-    def _read_batch(self, jobs: list[_Job]) -> list[tuple[int, Reading]]:
-        spec = self.engine.description.spec
-        images, widths = stack([view.pixels for _, view in jobs])
-        lines = zip(jobs, self.engine(images, widths), spec.frames(widths), strict=True)
-        return [
-            (owner, placed(view, self.decoder(scores[:frames]), spec))
-            for (owner, view), scores, frames in lines
-        ]
+    def _read_batch(self, probe: Probe | None, jobs: list[_Job]) -> list[tuple[Line, Attempt]]:
+        images, widths = stack([job.pixels for job in jobs])
+        every_class = self.decoder.needs_every_class or probe is not None
+        attempts = []
+        for job, scores in zip(jobs, self.engine.scores(images, widths, every_class), strict=True):
+            decoded = self.decoder(scores)
+            probed = probe(job.line.index, scores, decoded) if probe else None
+            attempts.append((job.line, Attempt(job.view, decoded, probed, job.standing)))
+        return attempts
+
+    def _result(self, line: Line | CrnnError) -> tuple[Result, Any]:
+        if isinstance(line, CrnnError):
+            return line, None
+        model, image = self.engine.description, line.image
+        if line.is_blank:
+            return placed(View(Framed.whole(image)), self.decoder.nothing(), model, image), None
+        view, decoded, probed, _ = line.best
+        reading = placed(view, decoded, model, image)
+        squareness = len(decoded.chars) * image.height / image.width
+        fills_height = (
+            decoded.confidence > _TRUSTED_FROM and _SQUARE_ENOUGH[0] < squareness < _SQUARE_ENOUGH[1]
+        )
+        several_lines = not (view.vertical or fills_height) and has_several_lines(image)
+        return replace(reading, several_lines=several_lines), probed
+
+
+def _first_views(line: Line) -> list[tuple[View, float]]:
+    return [(view, 1) for view in first_views(line.image)]
+
+
+def _windows(
+    sources: Iterator[Any], load: Callable[[Any], Any], threads: int
+) -> Iterator[list[Line | CrnnError]]:
+    window: list[Line | CrnnError] = []
+    pixels = 0
+    while loaded := list(load(list(islice(sources, 4 * threads)))):
+        window += loaded
+        pixels += sum(line.image.width * line.image.height for line in loaded if isinstance(line, Line))
+        if len(window) >= _WINDOW or pixels >= _WINDOW_PIXELS:
+            yield window
+            window, pixels = [], 0
+    if window:
+        yield window

@@ -2,10 +2,13 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import lru_cache, partial
 from pathlib import Path
 
 from crnn.checkpoint.origin import PRETRAINED, ForeignOptions
+from crnn.decoding.choices import ChoicesLike, entries_of
 from crnn.decoding.decoder import Decoder
+from crnn.decoding.language_model import Decoding
 from crnn.errors import CrnnError
 from crnn.files.images import ImageSource, is_one_image
 from crnn.files.paths import expand
@@ -13,12 +16,16 @@ from crnn.reading.engines import Engine, open_engine
 from crnn.reading.reader import Reader
 from crnn.reading.results import Reading
 
+_KEPT_DECODERS = 8
+
 
 class Recognizer:
     """Reads images of single lines. Make one with `Recognizer.load`."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, decoding: Decoding, second_look: bool) -> None:
+        self._engine, self._second_look = engine, second_look
+        # A long list or a pattern takes longer to prepare than a line takes to read.
+        self._decoder = lru_cache(_KEPT_DECODERS)(partial(Decoder, engine.description.alphabet, decoding))
 
     @classmethod
     def load(
@@ -31,33 +38,61 @@ class Recognizer:
         mean: float | None = None,
         std: float | None = None,
         device: str | None = None,
+        lm: str | os.PathLike[str] | None = None,
+        second_look: bool = True,
     ) -> "Recognizer":
         """Load the bundled model, a checkpoint, a run's folder or an exported .onnx file.
 
         `alphabet`, `preset`, `width`, `mean` and `std` describe another project's checkpoint.
+        `lm` is "none", "builtin" or a text file; by default, the checkpoint's own decoding is used.
         """
-        return cls(open_engine(checkpoint, ForeignOptions(alphabet, preset, width, mean, std), device))
+        engine = open_engine(checkpoint, ForeignOptions(alphabet, preset, width, mean, std), device)
+        return cls(engine, engine.description.decoding.changed_by(lm), second_look)
 
-    def read(self, images: ImageSource | Iterable[ImageSource], *, allow: str | None = None) -> list[Reading]:
+    def read(
+        self,
+        images: ImageSource | Iterable[ImageSource],
+        *,
+        allow: str | None = None,
+        pattern: str | None = None,
+        choices: ChoicesLike | None = None,
+        alternatives: int = 0,
+    ) -> list[Reading]:
         """One reading for each image, in order. An unreadable image raises CrnnError.
 
         Images are paths, folders, wildcards, encoded bytes, binary files, PIL images, arrays or tensors.
-        With `allow`, only those characters are read.
+        The text has only characters of `allow`, matches `pattern` in full, or is one of `choices`
+        (strings, or a file of them). `alternatives` asks for so many of the likeliest texts.
         """
         readings = []
-        for result in self.stream(images, allow=allow):
+        for result in self.stream(
+            images, allow=allow, pattern=pattern, choices=choices, alternatives=alternatives
+        ):
             if isinstance(result, CrnnError):
                 raise result
             readings.append(result)
         return readings
 
     def stream(
-        self, images: ImageSource | Iterable[ImageSource], *, allow: str | None = None
+        self,
+        images: ImageSource | Iterable[ImageSource],
+        *,
+        allow: str | None = None,
+        pattern: str | None = None,
+        choices: ChoicesLike | None = None,
+        alternatives: int = 0,
     ) -> Iterator[Reading | CrnnError]:
         """As `read`, but lazily and in bounded memory. An unreadable image yields its error."""
-        return Reader(self._engine, Decoder(self._engine.description.alphabet, allow)).stream(
-            _each_image(images)
-        )
+        return self._reader(allow, pattern, choices, alternatives).stream(_each_image(images))
+
+    def _reader(
+        self, allow: str | None, pattern: str | None, choices: ChoicesLike | None, alternatives: int
+    ) -> Reader:
+        if choices is not None:
+            choices = tuple(entries_of(choices) if isinstance(choices, str | os.PathLike) else choices)
+        allow = allow if allow is None else "".join(allow)
+        decoder = self._decoder(allow=allow, pattern=pattern, choices=choices, alternatives=alternatives)
+        return Reader(self._engine, decoder, self._second_look)
 
 
 def _each_image(images: ImageSource | Iterable[ImageSource]) -> Iterator[ImageSource]:

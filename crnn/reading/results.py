@@ -16,11 +16,22 @@ class Char:
 
 
 @dataclass(frozen=True)
+class Alternative:
+    text: str
+    confidence: float
+
+
+@dataclass(frozen=True)
 class Reading:
-    """`confidence`, from 0 to 1, estimates the chance that the whole text is right."""
+    """`confidence`, from 0 to 1, estimates the chance that the whole text is right.
+
+    The image was turned anticlockwise by `rotation` degrees to be read.
+    """
 
     text: str
     confidence: float
     chars: tuple[Char, ...] = ()
     vertical: bool = False
     several_lines: bool = False
+    rotation: float = 0.0
+    alternatives: tuple[Alternative, ...] = ()

@@ -7,11 +7,11 @@ from random import Random
 
 import numpy as np
 
+from crnn.script import is_han
 from crnn.synth.displays import display_glyphs, fits_segments
 from crnn.synth.glyphs import Face, Glyph, Ink, glyph
 from crnn.synth.lettering import on_its_side, vary_glyphs, vary_strokes
 from crnn.synth.looks import Look
-from crnn.synth.script import is_han
 from crnn.synth.surroundings import surround
 
 _LATIN_SYMBOLS = frozenset("¥€£°±×÷²³μΩéü®©™")

@@ -9,6 +9,7 @@ from PIL import Image
 
 from crnn.alphabet import Alphabet
 from crnn.errors import CrnnError
+from crnn.script import is_han
 from crnn.synth.camera import blank_crop, crop
 from crnn.synth.config import SynthConfig
 from crnn.synth.damage import damage
@@ -16,10 +17,10 @@ from crnn.synth.fonts import find_faces
 from crnn.synth.layout import Typesetter
 from crnn.synth.looks import LOOKS
 from crnn.synth.paint import paint
-from crnn.synth.script import Traditional, is_han, traditional_only
 from crnn.synth.stamps import stamp
 from crnn.synth.text import TextSampler
 from crnn.synth.textures import Backgrounds
+from crnn.synth.traditional import Traditional, traditional_only
 
 
 class Line(NamedTuple):

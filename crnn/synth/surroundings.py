@@ -6,9 +6,9 @@ from random import Random
 import numpy as np
 from PIL import Image, ImageDraw
 
+from crnn.script import is_han
 from crnn.synth.glyphs import Ink
 from crnn.synth.looks import Look
-from crnn.synth.script import is_han
 
 
 def surround(ink: Ink, text: str, look: Look, em: int, rng: Random) -> None:

@@ -10,9 +10,10 @@ from rstr.xeger import Xeger
 
 from crnn.errors import CrnnError
 from crnn.files.text import read_text
+from crnn.script import is_han
 from crnn.synth import fields
 from crnn.synth.config import SynthConfig
-from crnn.synth.script import is_han, traditional_only
+from crnn.synth.traditional import traditional_only
 from crnn.synth.words import chinese_words, english_prose, english_words, everyday_words
 
 log = logging.getLogger(__name__)

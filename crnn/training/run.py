@@ -8,6 +8,7 @@ from pathlib import Path
 
 from torch import Tensor
 
+from crnn.checkpoint.description import Description
 from crnn.checkpoint.store import Checkpoint, load_checkpoint, save_checkpoint
 from crnn.cores import usable_cores
 from crnn.errors import CrnnError
@@ -17,6 +18,7 @@ from crnn.training.finetune import Restraints, starting_model
 from crnn.training.folder import store_config
 from crnn.training.input.batches import Batch, Pools
 from crnn.training.input.datasets import DatasetOpener
+from crnn.training.language import with_best_weight, with_labels
 from crnn.training.log import RunLog
 from crnn.training.ranks import Ranks
 from crnn.training.schedule import Position, Schedule
@@ -52,6 +54,9 @@ class Run:
             self.datasets = opener.open(self.model, self.at.added_chars, self.log.skip)
             self.pools = self._pools()
             self.schedule = Schedule(config, self._steps_per_epoch())
+        self._start_model = self.model
+        if self._tunes_language and not continues:
+            self.model = with_labels(self.model, self.datasets)
         if continues and self.at.fingerprint != self.datasets.fingerprint():
             log.warning("the data has changed since the checkpoint, so best.pt is chosen afresh")
             self.at.best, self.at.stale_validations = None, 0
@@ -87,6 +92,16 @@ class Run:
         return cores // 6 if self.ranks.device.type == "cpu" else min(cores - 1, 15)
 
     @property
+    def _tunes_language(self) -> bool:
+        finetune = self.config.finetune
+        return bool(finetune.checkpoint and finetune.lm and self.datasets.stored_feeds())
+
+    @property
+    def _model_to_validate(self) -> Description:
+        """Before the first step, the checkpoint as it came, so that the whole gain is on record."""
+        return self.model if self.at.step else self._start_model
+
+    @property
     def has_stalled(self) -> bool:
         return self.at.stale_validations >= (self.config.train.patience or float("inf"))
 
@@ -103,11 +118,14 @@ class Run:
         """Score every validation set, and keep the network as best.pt if their mean is the best yet."""
         at, network, start = self.at, self.stepper.reading_network(), time.perf_counter()
         self.ranks.copy_from_leader(list(network.buffers()))
+        if self._tunes_language and at.step and self.datasets.validation:
+            self.model = with_best_weight(self.model, network, self.datasets, self.ranks)
+            log.info("step %d  the language model's weight is %g", at.step, self.model.decoding.weight)
         verdict = self._selector.judge(network, at, finished=self.spent >= 1)
         self.stepper.set_training()
         at.validated_step, at.validated_seconds = at.step, at.seconds
         if verdict.is_best and self.ranks.leads:
-            save_checkpoint(self.folder / "best.pt", self.model, verdict.network.state_dict())
+            save_checkpoint(self.folder / "best.pt", self._model_to_validate, verdict.network.state_dict())
         at.validation_seconds = self.ranks.maximum([time.perf_counter() - start])[0]
         if verdict.results:
             self.log.validation(at, verdict, at.validation_seconds)
@@ -135,7 +153,7 @@ class Run:
 
     def _validate(self, network: Network) -> dict[str, Validation]:
         return {
-            name: validate(self.model, network, source, rows, self.ranks)
+            name: validate(self._model_to_validate, network, source, rows, self.ranks)
             for name, (source, rows) in self.datasets.validation.items()
         }
 

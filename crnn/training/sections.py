@@ -89,5 +89,6 @@ class FinetuneConfig(Section):
         False,
         "move a known character's output weights in proportion to its errors, not by AdamW's full steps",
     )
+    lm: bool = key(True, "add the training labels to the language model, and choose its weight by validation")
     freeze_cnn: bool = key(False, "train only the LSTMs and the output layer")
     freeze_norm: bool = key(False, "keep batch norm's statistics, which suits very small batches")

@@ -10,6 +10,7 @@ from crnn.data.index import require_few_lost
 from crnn.data.skips import Skip
 from crnn.data.sources import Source
 from crnn.decoding.decoder import Decoder
+from crnn.decoding.scores import Scores
 from crnn.evaluation.metrics import Score
 from crnn.evaluation.outcomes import Outcome, read_source
 from crnn.model.network import Network
@@ -32,7 +33,7 @@ def validate(
     model: Description, network: Network, source: Source, rows: np.ndarray, ranks: Ranks
 ) -> Validation:
     """Each line is read by one rank. The network is left in eval mode."""
-    reader = Reader(TorchEngine(model, network.eval()), Decoder(model.alphabet))
+    reader = Reader(TorchEngine(model, network.eval()), Decoder(model.alphabet, model.decoding))
     score, unreadable = Score(), []
     samples: list[Outcome] = []
     for outcome in read_source(reader, source, rows[ranks.rank :: ranks.count]):
@@ -57,7 +58,7 @@ def score_batch(
     labels = batch.labels.split(batch.label_lengths.tolist())
     score, blank_frames, frames = Score(), 0, 0
     for line, count, label in zip(scores, model.spec.frames(batch.widths).tolist(), labels, strict=False):
-        text = "".join(Decoder(model.alphabet)(line[:count]).chars)
+        text = "".join(Decoder(model.alphabet)(Scores.of_all(line[:count])).chars)
         score.add(model.alphabet.decode(label.tolist()), text)
         blank_frames, frames = blank_frames + int((line[:count].argmax(1) == 0).sum()), frames + count
     return score, blank_frames / frames

@@ -5,13 +5,14 @@ import pytest
 
 from crnn.alphabet import Alphabet
 from crnn.decoding.alignment import spans
-from crnn.decoding.decoder import best_path
+from crnn.decoding.decoder import Decoder
+from crnn.decoding.scores import Scores
 
 ALPHABET = Alphabet("ab-")
 
 
-def decoded(rows, allowed=None):
-    return best_path(np.log(np.array(rows) + 1e-9), ALPHABET, allowed)
+def decoded(rows, allow=None):
+    return Decoder(ALPHABET, allow=allow)(Scores.of_all(np.log(np.array(rows) + 1e-9)))
 
 
 def test_greedy_decoding_merges_repeats_and_drops_blanks():
@@ -34,11 +35,11 @@ def test_doubt_about_a_character_lowers_confidence_and_doubt_about_its_edge_does
 
 
 def test_allowed_classes_take_the_place_of_others():
-    assert decoded([[0.1, 0.6, 0.3, 0]], np.array([0, 2])).chars == ["b"]
+    assert decoded([[0.1, 0.6, 0.3, 0]], "b").chars == ["b"]
 
 
 def test_a_ruled_out_character_that_resembles_no_allowed_one_is_left_out():
-    path = decoded([[0, 1, 1e-7, 0], [1, 0, 0, 0], [0, 0, 1, 0]], np.array([0, 2]))
+    path = decoded([[0, 1, 1e-7, 0], [1, 0, 0, 0], [0, 0, 1, 0]], "b")
     assert path.chars == ["b"] and path.centres.round().tolist() == [2] and path.confidence < 0.01
 
 

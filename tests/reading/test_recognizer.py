@@ -7,28 +7,14 @@ from random import Random
 import numpy as np
 import pytest
 import torch
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageOps
 
-from crnn import CrnnError, Recognizer
+from crnn import CrnnError
 from crnn.files.alphabets import load_alphabet
-from crnn.files.paths import package_folder
 from crnn.reading.crops import unstacked
 from crnn.synth.config import SynthConfig
 from crnn.synth.renderer import Renderer
-
-FONT = ImageFont.truetype(package_folder("pylopdf_fonts_zh_cn") / "NotoSerifSC-Regular.otf", 40)
-
-
-@pytest.fixture(scope="module")
-def recognizer():
-    return Recognizer.load(device="cpu")
-
-
-def typed(text, margin=6):
-    left, top, right, bottom = ImageDraw.Draw(Image.new("L", (1, 1))).textbbox((0, 0), text, FONT)
-    image = Image.new("L", (right - left + 2 * margin, bottom - top + 2 * margin), 255)
-    ImageDraw.Draw(image).text((margin - left, margin - top), text, 0, FONT)
-    return image
+from tests.drawing import typed
 
 
 def test_every_kind_of_input_reads_alike(recognizer, tmp_path):
@@ -174,3 +160,24 @@ with (read("data/demo.png") and multiprocessing.get_context("fork").Pool(1)) as 
 """
     out, err = spawn("-X", "utf8", "-c", script, env={"OMP_NUM_THREADS": "2"}).communicate()
     assert out == "欢迎使用中文文字识别\n", err
+
+
+def test_a_pattern_or_a_list_decides_and_what_fits_neither_is_doubted(recognizer):
+    images = [typed("京A·12O45"), typed("今天天气很好"), Image.new("L", (99, 32))]
+    for constraint in ({"pattern": r"[京沪][A-Z]·\d{5}"}, {"choices": ["京A·12045", "沪B·77777"]}):
+        plate, prose, blank = recognizer.read(images, **constraint)
+        assert plate.text == "".join(char.char for char in plate.chars) == "京A·12045"
+        assert prose.confidence < 0.01 and (blank.text, blank.confidence) == ("", 0)
+
+
+def test_the_decoding_flags_reach_demo_and_eval(cli, tmp_path):
+    typed("12O5").save(tmp_path / "a.png")
+    (tmp_path / "list.tsv").write_text("a.png\t1205\n")
+    (tmp_path / "choices.txt").write_text("1205\r\n1111\r\n")
+    for flags in (["--pattern", r"\d{4}"], ["--choices", tmp_path / "choices.txt"]):
+        assert cli("eval", tmp_path / "list.tsv", "--json", *flags).json()[0]["accuracy"] == 1
+        (row,) = cli("demo", tmp_path / "a.png", "--json", "--alternatives", 2, *flags).json()
+        assert row["alternatives"][0] == {"text": "1205", "confidence": row["confidence"]}
+        assert len(row["alternatives"]) == 2
+    result = cli("demo", tmp_path / "a.png", "--allow", "A-Z")
+    assert "--pattern [A-Z]+" in result.err and set(result.out.strip()) <= set("A-Z")

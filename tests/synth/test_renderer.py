@@ -16,8 +16,8 @@ from crnn.synth.config import SynthConfig
 from crnn.synth.fonts import find_faces
 from crnn.synth.output import render_samples, write_sheet
 from crnn.synth.renderer import Renderer
-from crnn.synth.script import traditional_only
 from crnn.synth.text import TextSampler
+from crnn.synth.traditional import traditional_only
 
 DEFAULT = load_alphabet("default")
 LATIN_FONT = package_folder("matplotlib") / "mpl-data" / "fonts" / "ttf" / "DejaVuSans.ttf"

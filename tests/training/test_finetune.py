@@ -1,7 +1,16 @@
+from dataclasses import replace
+
 import torch
 
 from crnn import Recognizer
+from crnn.config import load_config
 from crnn.data.sources import open_source
+from crnn.decoding.language_model import Decoding
+from crnn.decoding.ngrams import count_grams
+from crnn.reading.engines.with_onnx import OnnxEngine
+from crnn.training.language import with_best_weight
+from crnn.training.ranks import Ranks
+from crnn.training.run import Run
 
 
 def test_new_characters_are_added_and_replay_keeps_the_old_ones(
@@ -73,3 +82,30 @@ def test_a_steady_head_spares_absent_characters_and_not_new_ones(cli, trained, p
     steady, plain = head("steady") - start, head("plain", "finetune.steady_head=false") - start
     assert steady[absent].norm() < 0.3 * plain[absent].norm()
     assert steady[new].any() and torch.equal(steady[new], plain[new])
+
+
+def test_the_labels_join_the_language_model_and_the_export_carries_it(
+    cli, trained, small_run, tmp_path, stored
+):
+    result = cli(
+        "train", "--finetune", trained, *small_run, "finetune.replay=0", "train.steps=2", f"output={tmp_path}"
+    )
+    decoding = stored(tmp_path)["decoding"]
+    assert (
+        decoding["counts"]["中文"] > 0 and f"language model's weight is {decoding['weight']:g}" in result.err
+    )
+    assert stored(trained)["decoding"] == {"weight": 0, "counts": {}}
+    cli("train", "--resume", "train.steps=3", f"output={tmp_path}")
+    assert stored(tmp_path)["decoding"]["counts"] == decoding["counts"]
+    cli("export", tmp_path / "model.onnx", "--checkpoint", tmp_path / "last.pt")
+    assert OnnxEngine(tmp_path / "model.onnx").description.decoding == Decoding(
+        **stored(tmp_path)["decoding"]
+    )
+
+
+def test_a_language_model_that_misleads_gets_no_weight(trained, small_run, tmp_path):
+    words = [*small_run, f"finetune.checkpoint={trained}", f"output={tmp_path}"]
+    run = Run(load_config(None, words), Ranks(torch.device("cpu")), resume=False)
+    run.stepper.network.head.weight.data *= 0.35  # So that every frame is in some doubt.
+    misled = replace(run.model, decoding=Decoding(1, count_grams(["中文识别" * 999], {})))
+    assert with_best_weight(misled, run.stepper.network, run.datasets, run.ranks).decoding.weight == 0

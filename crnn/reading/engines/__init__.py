@@ -8,6 +8,7 @@ import numpy as np
 
 from crnn.checkpoint.description import Description
 from crnn.checkpoint.origin import ForeignOptions, locate
+from crnn.decoding.scores import Scores
 
 
 class Engine(Protocol):
@@ -15,8 +16,8 @@ class Engine(Protocol):
     batch_pixels: int  # The most lines times width for one call.
     threads: int  # How many calls may usefully run at once.
 
-    def __call__(self, images: np.ndarray, widths: np.ndarray) -> np.ndarray:
-        """Log-probabilities (N, T, C) from images (N, 1, H, W) and widths (N,)."""
+    def scores(self, images: np.ndarray, widths: np.ndarray, every_class: bool = True) -> list[Scores]:
+        """Each line's, from images (N, channels, H, W) and widths (N,)."""
 
 
 def open_engine(checkpoint: str | os.PathLike[str], options: ForeignOptions, device: str | None) -> Engine:

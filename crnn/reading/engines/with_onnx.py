@@ -10,6 +10,7 @@ import numpy as np
 from crnn.checkpoint import seal
 from crnn.checkpoint.description import Description
 from crnn.cores import usable_cores
+from crnn.decoding.scores import Scores
 from crnn.errors import CrnnError
 
 _CUDA = "CUDAExecutionProvider"
@@ -67,5 +68,6 @@ class OnnxEngine:
             )
         self.description = Description.from_plain(json.loads(metadata[METADATA_KEY]), path)
 
-    def __call__(self, images: np.ndarray, widths: np.ndarray) -> np.ndarray:
-        return self._session.run(["log_probs"], {"images": images, "widths": widths})[0]
+    def scores(self, images: np.ndarray, widths: np.ndarray, every_class: bool = True) -> list[Scores]:
+        log_probs, frames = self._session.run(["log_probs", "frames"], {"images": images, "widths": widths})
+        return [Scores.of_all(line[:count]) for line, count in zip(log_probs, frames, strict=True)]

@@ -6,8 +6,11 @@ import numpy as np
 import torch
 
 from crnn.checkpoint.description import Description
+from crnn.decoding.scores import Scores
 from crnn.errors import CrnnError
 from crnn.model.network import Network
+
+_TOP_CLASSES = 12
 
 # OpenMP's threads do not survive a fork, and the child would wait for them for ever.
 if hasattr(os, "register_at_fork"):
@@ -38,7 +41,22 @@ class TorchEngine:
         # On a CPU, larger batches only push the scores out of the cache.
         self.batch_pixels = 2048 if self._device.type == "cpu" else 16384
 
-    def __call__(self, images: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    def scores(self, images: np.ndarray, widths: np.ndarray, every_class: bool = True) -> list[Scores]:
         with torch.no_grad(), torch.autocast(self._device.type, enabled=False):
             logits = self._network(torch.from_numpy(images).to(self._device), torch.from_numpy(widths))
-            return logits.log_softmax(2).cpu().numpy()
+            log_probs, frames = logits.log_softmax(2), self.description.spec.frames(widths)
+        if every_class or log_probs.is_cpu:
+            return [
+                Scores.of_all(line[:count])
+                for line, count in zip(log_probs.cpu().numpy(), frames, strict=True)
+            ]
+        return top_scores(log_probs, frames)
+
+
+def top_scores(log_probs: torch.Tensor, frames: np.ndarray) -> list[Scores]:
+    """Copying every class from a GPU would take longer than the network does."""
+    values, classes = (each.cpu().numpy() for each in log_probs.topk(min(_TOP_CLASSES, log_probs.shape[2])))
+    return [
+        Scores.of_top(*(each[:count] for each in line))
+        for *line, count in zip(values, classes, frames, strict=True)
+    ]

@@ -1,20 +1,15 @@
-"""Simplified and traditional characters."""
+"""Rewriting lines in traditional characters."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
 from random import Random
 
-from opencc import OpenCC
-
 from crnn.files.alphabets import load_alphabet
+from crnn.script import converter, is_han
 
 _STANDARDS = {"s2tw": 0.8, "s2hk": 0.08, "s2t": 0.12}  # Taiwan's forms, Hong Kong's, and older print's.
 _RARE_LINES = 0.3
 _QUOTES = str.maketrans("“”‘’", "「」『』")
-
-
-def is_han(char: str) -> bool:
-    return "\u3400" <= char <= "\u9fff" or char >= "\U00020000"
 
 
 @cache
@@ -24,15 +19,13 @@ def traditional_only() -> frozenset[str]:
 
 
 class Traditional:
-    """Rewrites lines in traditional characters."""
-
     def __init__(self, chars: Sequence[str], can_draw: Callable[[str], bool], rare: float) -> None:
         self._known, self._can_draw, self._rare = frozenset(chars), can_draw, rare
         self._own = sorted(self._known & traditional_only())
 
     def __call__(self, text: str, rng: Random) -> tuple[str, str]:
         """What to draw, and its label. A form that the alphabet lacks is drawn under its simplified label."""
-        converted = _converter(rng.choices(list(_STANDARDS), list(_STANDARDS.values()))[0]).convert(text)
+        converted = converter(rng.choices(list(_STANDARDS), list(_STANDARDS.values()))[0]).convert(text)
         if len(converted) != len(text):
             return text, text
         if self._own and rng.random() < _RARE_LINES:
@@ -45,8 +38,3 @@ class Traditional:
         shown = [new if self._can_draw(new) else old for old, new in zip(text, converted, strict=True)]
         label = (new if new in self._known else old for old, new in zip(text, shown, strict=True))
         return "".join(shown), "".join(label)
-
-
-@cache
-def _converter(standard: str) -> OpenCC:
-    return OpenCC(standard)

@@ -1,0 +1,79 @@
+"""Further views of a line that was read with doubt, and choosing among all its readings."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from PIL import Image
+
+from crnn.decoding.decoder import Decoded
+from crnn.preprocess import is_tall
+from crnn.reading.crops import is_dust
+from crnn.reading.framing import Framed
+from crnn.reading.views import View, merit
+
+# In confidence a character.
+_REFRAME_BELOW, _TURN_BELOW = 0.95, 0.6
+_TURN_PENALTY = 0.6  # Most crops are the right way up.
+_THINNEST_CHARACTER = 4  # Height over width.
+
+
+class Attempt(NamedTuple):
+    """`probed` is whatever the caller wanted to know of the view's scores."""
+
+    view: View
+    decoded: Decoded
+    probed: Any
+    standing: float = 1.0
+
+    @property
+    def merit(self) -> float:
+        return merit(self.view, self.decoded) * self.standing
+
+
+@dataclass
+class Line:
+    """An image on its way through the reader."""
+
+    index: int
+    image: Image.Image
+    attempts: list[Attempt] = field(default_factory=list)
+    trimmed: Framed | None = None
+    is_blank: bool = False
+
+    @property
+    def best(self) -> Attempt:
+        return max(self.attempts, key=lambda attempt: attempt.merit)
+
+    def reframed_views(self) -> list[tuple[View, float]]:
+        if self._is_settled(_REFRAME_BELOW):
+            return []
+        self.is_blank = is_dust(self.image)
+        self.trimmed = None if self.is_blank else Framed.whole(self.image).trimmed()
+        if self.trimmed is None:
+            return []
+        if not is_tall(*self.trimmed.image.size):
+            return [(View(self.trimmed), 1)]
+        standing = 1 if is_tall(*self.image.size) else _TURN_PENALTY  # It is likelier a lone 1.
+        side = self.trimmed.turned(90).trimmed()
+        return [
+            (View(self.trimmed), 1),
+            *((View(each, True), standing) for each in (side, self.trimmed.unstacked()) if each),
+        ]
+
+    def turned_views(self) -> list[tuple[View, float]]:
+        if self.trimmed is None or self._is_settled(_TURN_BELOW):
+            return []
+        framed, (width, height) = self.trimmed, self.trimmed.image.size
+        if is_tall(width, height):
+            return [(View(each, True), 1) for each in [framed.turned(270).trimmed()] if each]
+        if is_tall(height, width):  # Upside down, or a column that a detector has laid on its side.
+            views = [(framed.turned(180), False), (framed.turned(270).unstacked(), False)]
+        else:
+            views = [(framed.turned(degrees), False) for degrees in (90, 180, 270)]
+        return [(View(each, vertical), _TURN_PENALTY) for each, vertical in views if each]
+
+    def _is_settled(self, bar: float) -> bool:
+        best = self.best
+        if self.image.height > _THINNEST_CHARACTER * self.image.width and not best.view.vertical:
+            return False
+        return best.decoded.clarity >= bar

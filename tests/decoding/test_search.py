@@ -1,0 +1,201 @@
+"""The searches against a sum over every path, on small seeded cases."""
+
+import itertools
+import re
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+
+from crnn import CrnnError
+from crnn.alphabet import Alphabet
+from crnn.decoding.beam import BeamSearch
+from crnn.decoding.decoder import Decoder
+from crnn.decoding.language_model import Decoding, LanguageModel
+from crnn.decoding.likelihood import forced_path, log_likelihoods
+from crnn.decoding.ngrams import count_grams
+from crnn.decoding.pattern import Pattern
+from crnn.decoding.scores import Scores
+from crnn.reading.engines.with_torch import top_scores
+
+
+def cases(alphabet, count=40, frames=(1, 6)):
+    """Scores, with every text's chance and its best path's."""
+    rng, chars = np.random.default_rng(0), ["", *alphabet]
+    for _ in range(count):
+        rows = rng.dirichlet([rng.choice([0.2, 1])] * len(chars), rng.integers(*frames)) + 1e-7
+        rows /= rows.sum(1, keepdims=True)
+        chances, best_paths = Counter(), Counter()
+        for path in itertools.product(range(len(chars)), repeat=len(rows)):
+            text = "".join(chars[index] for index, _ in itertools.groupby(path))
+            chance = rows[range(len(rows)), path].prod()
+            chances[text] += chance
+            best_paths[text] = max(best_paths[text], chance)
+        yield Scores.of_all(np.log(rows)), chances, best_paths
+
+
+def spoken(text, alphabet, doubts=()):
+    """Scores for a clear `text`, but for (place, rival, its chance)."""
+    rows = np.full((2 * len(text) + 1, alphabet.num_classes), 1e-8)
+    rows[::2, 0], rows[range(1, len(rows), 2), alphabet.encode(text)] = 1, 1
+    for place, rival, chance in doubts:
+        rows[2 * place + 1, alphabet.encode(text[place] + rival)] = 1 - chance, chance
+    return Scores.of_all(np.log(rows))
+
+
+def test_a_wide_beam_gives_every_texts_chance():
+    for scores, chances, _ in cases("abc"):
+        found = BeamSearch(["", *"abc"])(scores, 10**4, -60)
+        assert {"".join("_abc"[i] for i in each.columns): each.chance for each in found} == pytest.approx(
+            chances, abs=1e-12
+        )
+
+
+def test_likelihoods_and_forced_paths_are_exact():
+    for scores, chances, best_paths in cases("ab"):
+        labels = [Alphabet("ab").encode(text) for text in chances]
+        *found, too_long = log_likelihoods(scores.log_probs, [*labels, [1] * 9])
+        assert np.exp(found) == pytest.approx(list(chances.values())) and too_long == -np.inf
+        for label, best in zip(labels, best_paths.values(), strict=True):
+            path = forced_path(scores.log_probs, label)
+            assert [index for index, _ in itertools.groupby(path) if index] == label
+            assert np.exp(scores.log_probs[range(len(path)), path].sum()) == pytest.approx(best)
+
+
+def test_a_long_unlikely_label_does_not_underflow():
+    log_probs = (
+        torch.randn(400, 30, generator=torch.Generator().manual_seed(0)).mul(6).double().log_softmax(1)
+    )
+    labels = [list(range(1, 30)) * 3, [4, 4]]
+    expected = [
+        -torch.nn.functional.ctc_loss(log_probs, torch.tensor(each), [400], [len(each)], reduction="sum")
+        for each in labels
+    ]
+    assert log_likelihoods(log_probs.numpy(), labels) == pytest.approx(list(map(float, expected)))
+
+
+def test_the_language_models_reading_is_the_best_by_chance_times_factor():
+    decoding = Decoding(1.0, count_grams(["土壤", "十土十"], {}))
+    lm, decoder, right = LanguageModel(decoding), Decoder(Alphabet("十土壤"), decoding), []
+
+    def factor(text):
+        return np.prod([lm.factor(text[max(0, i - 2) : i], char) for i, char in enumerate(text)])
+
+    for scores, chances, _ in cases("十土壤", 100, (2, 5)):
+        right.append(
+            "".join(decoder(scores).chars) == max(chances, key=lambda text: chances[text] * factor(text))
+        )
+    assert sum(right) >= 97
+
+
+@pytest.mark.parametrize(
+    "pattern", ["[ab]{2}1", "a+1?", "(ab|1)*b", r".*1\d", r"(.)1?\1", "(?i)A[^b]{1,2}$", "(?!aa)a."]
+)
+def test_a_pattern_gives_the_likeliest_match(pattern):
+    decoder = Decoder(Alphabet("ab1"), pattern=pattern)
+    for scores, chances, _ in cases("ab1"):
+        matching = {text: chance for text, chance in chances.items() if re.fullmatch(pattern, text)}
+        decoded = decoder(scores)
+        if matching:
+            assert matching["".join(decoded.chars)] >= 0.9 * max(matching.values())
+            assert len(decoded.centres) == len(decoded.chars) and (np.diff(decoded.centres) > 0).all()
+        else:
+            assert (decoded.chars, decoded.confidence) == ([], 0)
+
+
+@pytest.mark.parametrize("pattern", [r"a{2,3}(b|1)*?", r"^\w\b", r"(a)?(?(1)b|1)", r"(a*)*1", r"[^\d]{,2}"])
+def test_the_automaton_matches_what_python_does(pattern):
+    automaton = Pattern(pattern, ["", *"ab1"])
+    for classes in (each for size in range(5) for each in itertools.product((1, 2, 3), repeat=size)):
+        assert automaton.matches(classes) == bool(re.fullmatch(pattern, "".join("_ab1"[i] for i in classes)))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"pattern": "[a-"}, "not a usable regular expression"),
+        ({"pattern": "((a{200}){200}){200}"}, "repeat less"),
+        ({"pattern": "(){4000000000}"}, "repeat less"),
+        ({"pattern": "a雪"}, "matches no text"),
+        ({"pattern": ""}, "matches no text"),
+        ({"choices": [" ", ""]}, "is empty"),
+        ({"choices": ["a\t9.5"]}, "several columns"),
+        ({"choices": "absent.txt"}, "cannot read absent"),
+        ({"choices": ["a"], "pattern": "a"}, "not both"),
+        ({"alternatives": -1}, "from 0 to 100"),
+    ],
+)
+def test_bad_constraints_are_explained(options, message):
+    with pytest.raises(CrnnError, match=message):
+        Decoder(Alphabet("ab1"), **options)
+
+
+def test_choices_are_ranked_by_likelihood():
+    entries = ["a", "ab", "ba1", "11", "b1"]
+    decoder = Decoder(Alphabet("ab1"), choices=entries, alternatives=5)
+    for scores, chances, _ in cases("ab1", frames=(3, 6)):
+        assert [text for text, _ in decoder(scores).alternatives] == sorted(
+            entries, key=lambda text: -chances[text]
+        )
+
+
+def test_a_long_list_yields_its_entry_and_doubts_a_stranger():
+    alphabet, rng = Alphabet("0123456789"), np.random.default_rng(0)
+    entries = [f"{number:08}" for number in rng.integers(0, 10**8, 20_000)]
+    decoder = Decoder(alphabet, choices=entries)
+    for entry in entries[:10]:
+        wrong = str(9 - int(entry[0]))
+        decoded = decoder(spoken(wrong + entry[1:], alphabet, [(0, entry[0], 0.3)]))
+        assert "".join(decoded.chars) == entry and decoded.confidence > 0.9
+    assert decoder(spoken("123", alphabet)).confidence < 0.01
+
+
+def test_an_entry_may_hold_characters_that_the_model_lacks(caplog):
+    alphabet = Alphabet("abc1")
+    decoder = Decoder(alphabet, choices=["a雪c", "１b", "ccc"])
+    assert ["".join(decoder(spoken(text, alphabet)).chars) for text in ("abc", "1b")] == ["a雪c", "１b"]
+    assert "does not know: 雪" in caplog.text
+
+
+def test_alternatives_are_the_likeliest_texts_and_leave_the_reading_alone():
+    plain, decoder = (Decoder(Alphabet("abc"), alternatives=count) for count in (0, 4))
+    for scores, chances, _ in cases("abc", frames=(2, 5)):
+        (first, confidence), *others = decoder(scores).alternatives
+        assert (first, confidence) == ("".join(plain(scores).chars), plain(scores).confidence)
+        expected = [text for text, chance in chances.most_common() if text != first and chance > 1e-4][:3]
+        assert [text for text, _ in others][: len(expected)] == expected
+        assert confidence + sum(chance for _, chance in others) <= 1 + 1e-9
+
+
+@pytest.mark.parametrize(("seen", "meant"), [("橄横油", "橄榄油"), ("十壤", "土壤"), ("臺彎", "臺灣")])
+def test_the_language_model_mends_words_in_either_script_and_spares_what_is_clear(seen, meant):
+    alphabet = Alphabet(dict.fromkeys(seen + meant))
+    place = next(place for place in range(2) if seen[place] != meant[place])
+    decoder = Decoder(alphabet, Decoding().changed_by("builtin"))
+    doubtful = spoken(seen, alphabet, [(place, meant[place], 0.3)])
+    assert "".join(decoder(doubtful).chars) == meant and "".join(Decoder(alphabet)(doubtful).chars) == seen
+    assert "".join(decoder(spoken(seen, alphabet)).chars) == seen
+
+
+def test_a_users_words_join_the_language_model(tmp_path):
+    (tmp_path / "words.txt").write_text("骁腾\r\n", encoding="gb18030")
+    alphabet = Alphabet("骁晓腾")
+    doubtful = spoken("晓腾", alphabet, [(0, "骁", 0.1)])
+    texts = [
+        "".join(Decoder(alphabet, Decoding().changed_by(lm))(doubtful).chars)
+        for lm in ("builtin", tmp_path / "words.txt")
+    ]
+    assert texts == ["晓腾", "骁腾"]
+    with pytest.raises(CrnnError, match="no file bultin"):
+        Decoding().changed_by("bultin")
+
+
+def test_the_top_classes_decode_as_all_do():
+    log_probs = torch.randn(3, 20, 500, generator=torch.Generator().manual_seed(0)).mul(12).log_softmax(2)
+    decoder = Decoder(Alphabet(map(chr, range(0x4E00, 0x4E00 + 499))), Decoding(0.5))
+    for line, frames, top in zip(
+        log_probs.numpy(), (20, 9, 1), top_scores(log_probs, np.array([20, 9, 1])), strict=True
+    ):
+        whole, few = decoder(Scores.of_all(line[:frames])), decoder(top)
+        assert few.chars == whole.chars and few.confidence == pytest.approx(whole.confidence, abs=1e-3)

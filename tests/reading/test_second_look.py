@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw, ImageOps
+
+from crnn import Recognizer
+from tests.drawing import typed
+
+TEXT = "请在下车之前带好随身物品"
+
+
+def turned(image, degrees):
+    return image.rotate(degrees, Image.Resampling.BICUBIC, expand=True, fillcolor=255)
+
+
+@pytest.mark.parametrize(
+    ("margin", "degrees"), [(90, 0), (6, 180), (6, 90), (6, 270), (60, 270), (50, 7), (50, -8), (50, 186)]
+)
+def test_a_loose_or_turned_line_is_read_and_located_in_the_original(recognizer, margin, degrees):
+    image = turned(typed(TEXT, margin), degrees)
+    (reading,) = recognizer.read(image)
+    assert reading.text == TEXT and abs((reading.rotation + degrees + 180) % 360 - 180) < 1.5
+    for place, char in enumerate(reading.chars):
+        along, angle = 40 * (place + 0.5 - len(TEXT) / 2), np.radians(degrees)
+        centre = np.divide(image.size, 2) + along * np.array([np.cos(angle), -np.sin(angle)])
+        assert (
+            np.hypot((char.left + char.right) / 2 - centre[0], (char.top + char.bottom) / 2 - centre[1]) < 20
+        )
+
+
+def test_it_can_be_switched_off(cli, tmp_path):
+    turned(typed(TEXT), 180).save(tmp_path / "a.png")
+    (row,) = cli("demo", tmp_path / "a.png", "--json").json()
+    assert (row["text"], row["rotation"]) == (TEXT, 180)
+    assert cli("demo", tmp_path / "a.png", "--no-second-look").out.strip() != TEXT
+    assert Recognizer.load(second_look=False).read(tmp_path / "a.png")[0].rotation == 0
+
+
+def test_wide_margins_leave_no_spaces_and_flat_or_small_marks_are_not_dust(recognizer):
+    images = [ImageOps.expand(typed("今天下午"), (500, 0), 255), typed("一", 18), typed("1", 60)]
+    assert [reading.text for reading in recognizer.read(images)] == ["今天下午", "一", "1"]
+
+
+def test_dust_is_no_text(recognizer):
+    rng, images = np.random.default_rng(0), []
+    for _ in range(10):
+        images.append(Image.fromarray(np.tile(np.linspace(200, 245, 300), (48, 1)).astype(np.uint8)))
+        for x, y in rng.integers(0, (300, 48), (9, 2)).tolist():
+            ImageDraw.Draw(images[-1]).ellipse((x, y, x + 2, y + 2), 40)
+    assert [reading.text for reading in recognizer.read(images)] == [""] * 10
+
+
+def test_any_small_image_gives_a_reading_inside_it(recognizer):
+    rng = np.random.default_rng(0)
+    arrays = [(rng.random(rng.integers(1, 60, 2)) < rng.random() ** 3) * np.uint8(255) for _ in range(150)]
+    for array, reading in zip(arrays, recognizer.read(arrays), strict=True):
+        assert 0 <= reading.confidence <= 1
+        assert all(0 <= each.left <= each.right <= array.shape[1] for each in reading.chars)
+        assert all(0 <= each.top <= each.bottom <= array.shape[0] for each in reading.chars)
