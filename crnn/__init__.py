@@ -5,15 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from crnn.errors import CrnnError
+    from crnn.pages.page_reader import PageLine, PageReader
     from crnn.reading.recognizer import Recognizer
     from crnn.reading.results import Alternative, Char, Reading
 
 __version__ = "0.1.0"
-__all__ = ["Alternative", "Char", "CrnnError", "Reading", "Recognizer"]
+__all__ = ["Alternative", "Char", "CrnnError", "PageLine", "PageReader", "Reading", "Recognizer"]
 _HOMES = {
     "Alternative": "reading.results",
     "Char": "reading.results",
     "CrnnError": "errors",
+    "PageLine": "pages.page_reader",
+    "PageReader": "pages.page_reader",
     "Reading": "reading.results",
     "Recognizer": "reading.recognizer",
 }

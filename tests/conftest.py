@@ -100,3 +100,21 @@ def trained(tmp_path_factory, small_run):
     folder = tmp_path_factory.mktemp("trained")
     assert main(["train", *small_run, "train.steps=300", f"output={folder}"]) == 0
     return folder
+
+
+@pytest.fixture(scope="session")
+def metrics():
+    def read(folder, kind):
+        """The rows of metrics.jsonl that have the key `kind`."""
+        path = folder / "metrics.jsonl"
+        rows = map(json.loads, path.read_bytes().split(b"\n")[:-1] if path.exists() else [])
+        return [row for row in rows if kind in row]
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def stored():
+    import torch
+
+    return lambda folder, name="last.pt": torch.load(folder / name, weights_only=True)

@@ -55,22 +55,30 @@ def main() -> None:
     parser.add_argument("font", type=Path)
     parser.add_argument("--minutes", type=float, default=3)
     parser.add_argument("--also", type=Path, help="a general set, to see what is forgotten")
-    args = parser.parse_args()
+    parser.add_argument("--checkpoint", default="pretrained")
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_intermixed_args()
     font = ImageFont.truetype(args.font, 64)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        train, test = write_set(folder / "train", 500, font, 0), write_set(folder / "test", 1000, font, 1)
+        train, test = (
+            write_set(folder / "train", 500, font, 2 * args.seed),
+            write_set(folder / "test", 1000, font, 2 * args.seed + 1),
+        )
         sets = [test, args.also] if args.also else [test]
-        print("before:", *(f"{accuracy(each, 'pretrained'):.1%}" for each in sets), flush=True)
+        print("before:", *(f"{accuracy(each, args.checkpoint):.1%}" for each in sets), flush=True)
         crnn(
             "train",
-            "--config",
-            "finetune",
+            "--finetune",
+            args.checkpoint,
             f"data.train={train}",
             f"train.minutes={args.minutes}",
             f"output={folder / 'run'}",
+            *args.overrides,
         )
-        print("after: ", *(f"{accuracy(each, folder / 'run'):.1%}" for each in sets))
+        crnn("export", tuned := folder / "tuned.onnx", "--checkpoint", folder / "run")
+        print("after: ", *(f"{accuracy(each, tuned):.1%}" for each in sets))
 
 
 if __name__ == "__main__":

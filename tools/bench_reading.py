@@ -1,102 +1,112 @@
-"""Reading speed and accuracy, from files to text, beside PP-OCRv6 small (pip install rapidocr).
+"""Reading a labelled list in each way: speed, score, and how honest the confidence is.
 
-LIST is a file of path, tab, text. Contenders take turns, and each keeps its fastest round.
+    python tools/bench_reading.py LIST [--peer PP-OCR_rec.onnx]
+
+The peer is read as PP-OCR's pipelines do: greedily, and with no second look.
 """
 
 import argparse
-import statistics
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
+from random import Random
 
 import numpy as np
 from _runs import ROOT, crnn
 
 from crnn import Recognizer
-from crnn.cores import usable_cores
-from crnn.evaluation.metrics import Score, fold
+from crnn.data.sources import open_source
+from crnn.evaluation.metrics import fold
+from crnn.files.paths import package_folder
 
-Reader = Callable[[list[Path]], list[tuple[str, float]]]
-
-
-def ours(checkpoint: object) -> Reader:
-    recognizer = Recognizer.load(str(checkpoint), device="cpu")
-    return lambda files: [(reading.text, reading.confidence) for reading in recognizer.read(files)]
+_ENTRIES = 100_000
 
 
-def pp_ocr() -> dict[str, Reader]:
-    import cv2
-    from rapidocr import RapidOCR
-    from rapidocr.ch_ppocr_rec import TextRecInput
+def calibration_error(exact: np.ndarray, confidences: np.ndarray) -> float:
+    """ECE: the gap between confidence and accuracy in each tenth of the range, weighted by its lines."""
+    return np.abs(np.bincount(np.minimum(confidences * 10, 9).astype(int), exact - confidences)).sum() / len(
+        exact
+    )
 
-    settings = {"Global.log_level": "error", "EngineConfig.onnxruntime.intra_op_num_threads": usable_cores()}
-    engine = RapidOCR(params=settings)
 
-    def singly(files: list[Path]) -> list[tuple[str, float]]:
-        results = [engine(str(file), use_det=False, use_cls=False) for file in files]
-        return [(result.txts[0], result.scores[0]) for result in results]
-
-    def batched(files: list[Path]) -> list[tuple[str, float]]:
-        result = engine.text_rec(TextRecInput(img=[cv2.imread(str(file)) for file in files]))
-        return list(zip(result.txts, result.scores, strict=True))
-
-    return {"PP-OCRv6 small, a line a call": singly, "PP-OCRv6 small, batched": batched}
+def catalogue(labels: list[str]) -> list[str]:
+    """The labels, among made-up entries."""
+    words, rng = (package_folder("jieba") / "dict.txt").read_text(encoding="utf-8").split()[::3], Random(0)
+    return labels + ["".join(rng.choices(words, k=rng.randint(2, 4))) for _ in range(_ENTRIES - len(labels))]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("list", type=Path)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data")
     parser.add_argument("--checkpoint", default="pretrained")
+    parser.add_argument("--peer", type=Path)
     parser.add_argument("--rounds", type=int, default=2)
-    parser.add_argument("--no-peer", action="store_true")
-    args = parser.parse_args()
-    rows = [row.split("\t", 1) for row in args.list.read_text(encoding="utf-8").splitlines()]
-    files, labels = [args.list.parent / name for name, _ in rows], [fold(text) for _, text in rows]
-
-    readers = ({} if args.no_peer else pp_ocr()) | {"crnn, torch": ours(args.checkpoint)}
-    with tempfile.TemporaryDirectory() as folder:
-        for name, flags in (("float", []), ("int8", ["--int8"])):
-            path = Path(folder) / f"{name}.onnx"
-            crnn("export", path, "--checkpoint", args.checkpoint, *flags)
-            readers[f"crnn, ONNX {name}"] = ours(path)
-            starts = [
-                timed(crnn, "demo", ROOT / "data" / "demo.png", "--checkpoint", path)[0] for _ in range(5)
-            ]
-            megabytes = path.stat().st_size / 1e6
-            print(f"{name}: {megabytes:.1f} MB; crnn demo takes {statistics.median(starts):.2f} s")
-
-    speeds, readings = dict.fromkeys(readers, 0.0), {}
-    for _ in range(args.rounds):
-        for name, reader in readers.items():
-            reader(files[:20])
-            seconds, readings[name] = timed(reader, files)
-            speeds[name] = max(speeds[name], len(files) / seconds)
-
-    base = max([speed for name, speed in speeds.items() if "PP-OCR" in name] or [speeds["crnn, torch"]])
-    print(
-        "| reader | lines a second | ratio | exact | NED | exact among the most confident 70% | same text "
-        "as torch |"
+    parser.add_argument(
+        "--only", nargs="+", default=[""], metavar="WORD", help="the rows whose names hold these"
     )
-    print("| --- | --- | --- | --- | --- | --- | --- |")
-    for name, results in readings.items():
-        score, most_confident = Score(), Score()
-        for rank, row in enumerate(np.argsort([-confidence for _, confidence in results])):
-            for each in (score, most_confident) if rank < 0.7 * len(files) else (score,):
-                each.add(labels[row], fold(results[row][0]))
-        same = np.mean(
-            [mine == theirs for (mine, _), (theirs, _) in zip(results, readings["crnn, torch"], strict=True)]
-        )
-        print(
-            f"| {name} | {speeds[name]:.0f} | {speeds[name] / base:.1f} | {score.accuracy:.1%} "
-            f"| {score.ned:.1%} | {most_confident.accuracy:.1%} | {same:.2%} |"
-        )
+    args = parser.parse_args()
+    source = open_source(args.data)
+    files, labels = zip(
+        *((source.image_bytes(row), source.label(row)) for row in range(len(source))), strict=True
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        whole, small = Path(folder, "whole.onnx"), Path(folder, "small.onnx")
+        crnn("export", whole, "--checkpoint", args.checkpoint)
+        crnn("export", small, "--checkpoint", args.checkpoint, "--int8")
+        ways = {"peer": (args.peer, {"second_look": False}, {})} if args.peer else {}
+        ways |= {
+            "torch": (args.checkpoint, {}, {}),
+            "ONNX": (whole, {}, {}),
+            "int8": (small, {}, {}),
+            "int8, no second look": (small, {"second_look": False}, {}),
+            "int8, no second look, greedy": (small, {"second_look": False, "lm": "none"}, {}),
+            f"int8, no second look, {_ENTRIES:,} choices": (
+                small,
+                {"second_look": False},
+                {"choices": catalogue(list(labels))},
+            ),
+        }
+        ways = {name: way for name, way in ways.items() if any(word in name for word in args.only)}
+        readers = {name: Recognizer.load(path, **settings) for name, (path, settings, _) in ways.items()}
+        seconds, readings = {name: [] for name in ways}, {}
+        for _ in range(args.rounds):
+            for name, (_, _, options) in ways.items():
+                readers[name].read(files[:8], **options)
+                start = time.perf_counter()
+                readings[name] = readers[name].read(files, **options)
+                seconds[name].append(time.perf_counter() - start)
+        print("| reader | lines a second | ratio | exact | mean confidence | ECE |\n" + "| --- " * 6 + "|")
+        for name, found in readings.items():
+            exact = np.array(
+                [fold(each.text) == fold(label) for each, label in zip(found, labels, strict=True)]
+            )
+            confidences, best = np.array([each.confidence for each in found]), min(seconds[name])
+            print(
+                f"| {name} | {len(files) / best:.0f} | {min(next(iter(seconds.values()))) / best:.2f} | "
+                f"{exact.mean():.1%} "
+                f"| {confidences.mean():.1%} | {calibration_error(exact, confidences):.1%} |"
+            )
+        for lm in ("none", "builtin"):
+            starts = [
+                _timed(
+                    "demo",
+                    ROOT / "data" / "sample" / "01.png",
+                    "--checkpoint",
+                    small,
+                    "--lm",
+                    lm,
+                    "--alternatives",
+                    2,
+                )
+                for _ in range(5)
+            ]
+            print(f"crnn demo --lm {lm}, the whole process: {min(starts):.2f} s")
 
 
-def timed(function: Callable, *arguments: object) -> tuple[float, list]:
+def _timed(*words: object) -> float:
     start = time.perf_counter()
-    result = function(*arguments)
-    return time.perf_counter() - start, result
+    crnn(*words)
+    return time.perf_counter() - start
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import re
 import warnings
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,8 @@ from torch import Tensor
 
 from crnn.checkpoint.description import Description
 from crnn.checkpoint.foreign import describe_foreign
-from crnn.checkpoint.origin import ForeignOptions, locate
+from crnn.checkpoint.origin import BUNDLED_FILE, ForeignOptions, locate
+from crnn.decoding.language_model import DEFAULT_WEIGHT, Decoding
 from crnn.errors import CrnnError
 from crnn.files.atomic import replacing
 from crnn.model.build import build_network
@@ -50,12 +51,18 @@ def save_checkpoint(
 def load_checkpoint(checkpoint: str | Path, options: ForeignOptions | None = None) -> Checkpoint:
     """One of ours or another project's, on the CPU and in eval mode."""
     path, options = locate(checkpoint), options or ForeignOptions()
+    if path.suffix.lower() == ".onnx":
+        from crnn.checkpoint.ppocr_network import load_ppocr
+
+        return Checkpoint(*load_ppocr(path, options))
     stored = _read(path)
     ours = isinstance(stored, dict) and stored.get("format") == "crnn"
     weights = _weights_in(stored, path)
     if ours:
         options.refuse(path)
         description = Description.from_plain(stored, path)
+        if path == BUNDLED_FILE and "decoding" not in stored:  # Its file is of format 1, which records none.
+            description = replace(description, decoding=Decoding(DEFAULT_WEIGHT))
     else:
         description = describe_foreign(weights, options, path)
     network = build_network(description.spec, description.alphabet.num_classes).float()
@@ -64,11 +71,9 @@ def load_checkpoint(checkpoint: str | Path, options: ForeignOptions | None = Non
 
 
 def _read(path: Path) -> Any:
-    if path.suffix.lower() == ".onnx":
-        raise CrnnError(f"{path} is an exported model, which only demo and eval take; give the .pt file")
     if path.suffix.lower() in {".pdparams", ".pdiparams", ".pdmodel"}:
         raise CrnnError(
-            f"{path} is a Paddle model, which crnn cannot load; its data and dictionary do carry over"
+            f"{path} is a Paddle model, which crnn cannot load; give its ONNX form, as paddle2onnx writes it"
         )
     _check_sums(path)
     try:

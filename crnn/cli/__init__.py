@@ -14,8 +14,10 @@ from crnn.errors import CrnnError
 
 COMMANDS = {
     "train": "train a model, fine-tune one, or resume a run",
-    "demo": "read images",
+    "demo": "read lines, or whole pages",
     "eval": "score a model on labelled lines",
+    "cut": "cut pages and PDFs into images of lines",
+    "label": "label lines, or correct their labels, in the browser",
     "pack": "turn a label list into an LMDB",
     "check": "tell what in a data set would go wrong in training",
     "synth": "render synthetic lines",

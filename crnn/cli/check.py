@@ -1,19 +1,22 @@
 """crnn check DATA [--val DATA] [--config FILE_OR_NAME]"""
 
 import argparse
+import logging
 from collections import Counter
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from crnn.cli.options import add_config_options, add_source_options
+from crnn.errors import CrnnError
 
 if TYPE_CHECKING:
     from crnn.checkpoint.description import Description
     from crnn.config import Config
     from crnn.data.sources import Source
 
+log = logging.getLogger(__name__)
 _EXAMPLES = 10
 
 
@@ -22,6 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--val", type=Path, metavar="DATA", help="the validation set, checked against DATA")
     parser.add_argument(
         "--all", action="store_true", help=f"list every problem, not {_EXAMPLES} of each kind"
+    )
+    parser.add_argument(
+        "--sheet",
+        type=Path,
+        metavar="FILE.png",
+        help="draw lines as training will augment them, above their labels",
     )
     add_source_options(parser)
     add_config_options(parser)
@@ -33,6 +42,8 @@ def run(args: argparse.Namespace) -> int:
     from crnn.data import checking
     from crnn.data.index import index_source, is_too_damaged, select_usable
 
+    if args.sheet and args.sheet.suffix.lower() not in (".png", ".jpg", ".jpeg"):
+        raise CrnnError(f"--sheet {args.sheet} must end in .png or .jpg")
     config = load_config(args.config, args.overrides)
     train, *val_if_any = [index_source(source) for source in _open_sources(args)]
     counts = train.char_counts()
@@ -64,7 +75,21 @@ def run(args: argparse.Namespace) -> int:
     if is_too_damaged(selection):
         verdict += " Too much of the data is unusable for training to start."
     print(*filter(None, paragraphs), verdict, sep="\n\n")
+    if args.sheet and len(selection.rows):
+        _write_sheet(args.sheet, train.source, selection.rows, model, config)
     return 1 if problems else 0
+
+
+def _write_sheet(path: Path, source: "Source", rows: Any, model: "Description", config: "Config") -> None:
+    from crnn.synth.output import SHEET_LINES, write_sheet
+    from crnn.training.input.feeds import StoredFeed
+    from crnn.training.input.preview import previews
+
+    feed = StoredFeed(
+        source, rows, model, f"train/{config.seed}/0", config.data.augment, effects=config.data.effects
+    )
+    write_sheet(path, previews(feed, SHEET_LINES))
+    log.info("wrote %s", path)
 
 
 def _open_sources(args: argparse.Namespace) -> list["Source"]:

@@ -4,6 +4,8 @@ import io
 import logging
 import os
 import re
+import shlex
+import subprocess
 import sys
 from collections.abc import Collection
 from contextlib import suppress
@@ -19,13 +21,18 @@ class _Handler(logging.Handler):
         write = sys.modules["tqdm"].tqdm.write if "tqdm" in sys.modules else print
         with suppress(OSError):  # Ctrl-C also ends a `tee`, and the run has yet to save.
             write(
-                prefix + re.sub(r"`(\w+)(?:=([^`]+))?`", self._as_typed, record.getMessage()), file=sys.stderr
+                prefix + re.sub(r"`(\w+)(?:=([^`]+))?`", self._as_flag, record.getMessage()), file=sys.stderr
             )
 
-    def _as_typed(self, option: re.Match[str]) -> str:
+    def _as_flag(self, option: re.Match[str]) -> str:
         name, value = option.groups()
         flag = "--" + name.replace("_", "-")
         return option[0] if flag not in self._flags else f"{flag} {value}" if value else flag
+
+
+def as_typed(words: list[str]) -> str:
+    """A command to paste into this system's shell."""
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def prepare_console() -> None:

@@ -4,9 +4,10 @@ import argparse
 import json
 import logging
 import sys
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from crnn.cli.options import add_checkpoint_options, add_reading_options, open_reader
+from crnn.cli.options import add_checkpoint_options, add_detector_option, add_reading_options, open_reader
 from crnn.errors import CrnnError
 
 if TYPE_CHECKING:
@@ -14,12 +15,16 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+# A file, what was read in it, and where.
+_Found = Iterator[tuple[str, "Reading | CrnnError", dict[str, Any]]]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("images", nargs="+", metavar="IMAGE_OR_FOLDER", help="files, folders or wildcards")
     parser.add_argument(
         "--json", action="store_true", help="one object a line, with confidences and positions"
     )
+    add_detector_option(parser)
     add_reading_options(parser)
     add_checkpoint_options(parser)
 
@@ -27,21 +32,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from crnn.files.paths import expand
 
-    files = [file for name in args.images for file in expand(name)]
+    files = [file for name in args.images for file in expand(name, with_pdfs=bool(args.detector))]
     status = 0
-    for file, result in zip(files, open_reader(args).stream(files), strict=True):
+    for file, result, place in (_in_pages if args.detector else _in_lines)(files, args):
         if isinstance(result, CrnnError):
             status = 1
             log.error("%s", result)
             if args.json:
                 _print_json({"image": file, "error": str(result)})
-            continue
-        if result.several_lines:
-            log.warning(
-                "%s looks like several lines of text; crop one line, or put a detector in front", file
-            )
-        if args.json:
-            _print_json({"image": file} | _as_json(result))
+        elif args.json:
+            _print_json({"image": file} | _as_json(result, bool(place)) | place)
         else:
             name = [] if args.images == files and len(files) == 1 else [file]
             others = [f"{each.text} ({each.confidence:.1%})" for each in result.alternatives]
@@ -49,10 +49,34 @@ def run(args: argparse.Namespace) -> int:
     return status
 
 
-def _as_json(reading: "Reading") -> dict[str, Any]:
+def _in_lines(files: list[str], args: argparse.Namespace) -> _Found:
+    for file, result in zip(files, open_reader(args).stream(files), strict=True):
+        if not isinstance(result, CrnnError) and result.several_lines:
+            log.warning("%s looks like several lines of text; to read a page, add --detector FILE.onnx", file)
+        yield file, result, {}
+
+
+def _in_pages(files: list[str], args: argparse.Namespace) -> _Found:
+    from crnn.pages.detector import Detector
+    from crnn.pages.page_reader import read_document
+
+    detector, reader = Detector(args.detector), open_reader(args)
+    for file in files:
+        line = None
+        for line in read_document(file, detector, reader):
+            if isinstance(line, CrnnError):
+                yield file, line, {}
+            else:
+                yield file, line.reading, {"page": line.page, "box": line.box}
+        if line is None:
+            log.info("%s: no text found", file)
+
+
+def _as_json(reading: "Reading", on_page: bool) -> dict[str, Any]:
+    has_rows = on_page or reading.vertical or reading.rotation
     chars = [
         {"char": char.char, "confidence": round(char.confidence, 5), "left": char.left, "right": char.right}
-        | ({"top": char.top, "bottom": char.bottom} if reading.vertical or reading.rotation else {})
+        | ({"top": char.top, "bottom": char.bottom} if has_rows else {})
         for char in reading.chars
     ]
     others = [{"text": each.text, "confidence": round(each.confidence, 5)} for each in reading.alternatives]

@@ -14,6 +14,12 @@ log = logging.getLogger(__name__)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("output", type=Path, metavar="OUT.onnx")
     parser.add_argument("--int8", action="store_true", help="quantise: smaller and faster")
+    parser.add_argument(
+        "--for",
+        dest="target",
+        choices=["ppocr"],
+        help="write a file that RapidOCR and other PP-OCR pipelines take",
+    )
     add_lm_option(parser)
     add_checkpoint_options(parser)
 
@@ -21,14 +27,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.output.suffix.lower() != ".onnx":
         raise CrnnError(f"{args.output} must end in .onnx; the model to export goes after --checkpoint")
-    from crnn.checkpoint.origin import ForeignOptions
+    from crnn.checkpoint.origin import ForeignOptions, locate
     from crnn.checkpoint.store import load_checkpoint
-    from crnn.export import export_onnx
+    from crnn.export.for_ppocr import export_for_ppocr
+    from crnn.export.plain import export_onnx
 
+    if args.output.exists() and args.output.samefile(locate(args.checkpoint)):
+        raise CrnnError(f"{args.output} is the checkpoint itself; choose another name")
     checkpoint = load_checkpoint(args.checkpoint, ForeignOptions(**foreign_options(args)))
     model = checkpoint.description
     checkpoint = replace(checkpoint, description=replace(model, decoding=model.decoding.changed_by(args.lm)))
-    gap = export_onnx(checkpoint, args.output, args.int8)
+    # A PP-OCR network has no other form than its own graph.
+    export = export_for_ppocr if args.target or model.spec.graph else export_onnx
+    gap = export(checkpoint, args.output, args.int8)
     megabytes = args.output.stat().st_size / 1e6
     log.info("checked at several widths: probabilities differ from the original's by %.1g", gap)
     print(f"{args.output} ({megabytes:.1f} MB)")

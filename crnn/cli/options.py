@@ -49,6 +49,15 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_detector_option(parser: argparse.ArgumentParser, required: bool = False) -> None:
+    parser.add_argument(
+        "--detector",
+        required=required,
+        metavar="FILE.onnx",
+        help="a PP-OCR detector, to find the lines of pages",
+    )
+
+
 def add_lm_option(parser: Any) -> None:
     parser.add_argument(
         "--lm",
@@ -66,7 +75,7 @@ def foreign_options(args: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(args, name) for name in _FOREIGN if getattr(args, name) is not None}
 
 
-def open_reader(args: argparse.Namespace) -> "Reader":
+def open_reader(args: argparse.Namespace, checkpoint: str | None = None, described: bool = True) -> "Reader":
     from crnn.checkpoint.origin import ForeignOptions
     from crnn.decoding.decoder import Decoder
     from crnn.reading.engines import open_engine
@@ -74,7 +83,11 @@ def open_reader(args: argparse.Namespace) -> "Reader":
 
     # TF32 would let a reading depend on its batch, through the choice of kernel.
     os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")
-    engine = open_engine(args.checkpoint, ForeignOptions(**foreign_options(args)), args.device)
+    engine = open_engine(
+        checkpoint or args.checkpoint,
+        ForeignOptions(**foreign_options(args) if described else {}),
+        args.device,
+    )
     model, options = engine.description, ("allow", "pattern", "choices", "alternatives")
     decoding = model.decoding.changed_by(args.lm)
     decoder = Decoder(model.alphabet, decoding, **{name: getattr(args, name) for name in options})

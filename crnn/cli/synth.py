@@ -8,7 +8,6 @@ from crnn.cli.options import add_config_options
 from crnn.errors import CrnnError
 
 log = logging.getLogger(__name__)
-_SHEET_LINES = 400
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,11 +25,11 @@ def run(args: argparse.Namespace) -> int:
     from crnn.data.lmdb_writer import write_lmdb
     from crnn.files.alphabets import load_alphabet
     from crnn.synth.config import corpus_chars
-    from crnn.synth.output import render_samples, write_sheet
+    from crnn.synth.output import SHEET_LINES, render_samples, write_sheet
     from crnn.synth.renderer import Renderer
 
     is_sheet = args.output.suffix.lower() in {".png", ".jpg", ".jpeg"}
-    count = _SHEET_LINES if args.count is None and is_sheet else args.count
+    count = SHEET_LINES if args.count is None and is_sheet else args.count
     if count is None or count < 1:
         raise CrnnError("give the number of lines, such as --count 10000")
     if is_sheet and args.output.exists() and not args.overwrite:

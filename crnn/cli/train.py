@@ -3,12 +3,11 @@
 import argparse
 import logging
 import os
-import shlex
-import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+from crnn.cli.console import as_typed
 from crnn.cli.options import add_config_options, add_foreign_options
 from crnn.cli.train_config import config_from
 from crnn.config import Config
@@ -75,5 +74,4 @@ def _train(config: Config, resume: bool) -> int:
 
 def _resume_command(folder: Path) -> str:
     program = ["python", sys.argv[0]] if sys.argv[0].endswith("train.py") else ["crnn", "train"]
-    words = [*program, "--resume", f"output={folder}"]
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    return as_typed([*program, "--resume", f"output={folder}"])

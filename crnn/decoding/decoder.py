@@ -1,5 +1,6 @@
 """Search, alignment and confidence behind one object, which demo, eval and validation share."""
 
+import copy
 import logging
 import re
 from collections import defaultdict
@@ -69,6 +70,11 @@ class Decoder:
         self._pattern = None if pattern is None else Pattern(pattern, self._chars)
         self._lm = LanguageModel(decoding) if decoding and decoding.weight else None
         self._search = BeamSearch(self._chars, self._lm, self._pattern)
+
+    def giving(self, alternatives: int) -> "Decoder":
+        other = copy.copy(self)
+        other._alternatives = alternatives
+        return other
 
     @property
     def needs_every_class(self) -> bool:

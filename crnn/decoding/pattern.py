@@ -12,7 +12,7 @@ from crnn.errors import CrnnError
 
 if sys.version_info >= (3, 11):
     from re import _compiler as sre_compile  # type: ignore[attr-defined]
-    from re import _parser as sre_parse  # type: ignore[attr-defined]
+    from re import _parser as sre_parse
 else:
     import sre_compile
     import sre_parse
@@ -139,7 +139,7 @@ class Pattern:
             return self._sequence(value[3], then, (flags | value[1]) & ~value[2])
         if kind.endswith("REPEAT"):
             self.is_regular &= kind != "POSSESSIVE_REPEAT"
-            return self._repeat(*value, then, flags)
+            return self._repeat(value, then, flags)
         if kind == "AT" and "BOUNDARY" not in str(value):
             return then
         self.is_regular = False
@@ -148,8 +148,8 @@ class Pattern:
         inner = self._groups[value] if kind == "GROUPREF" else value if kind == "ATOMIC_GROUP" else []
         return self._sequence(inner, then, flags)
 
-    def _repeat(self, least: int, most: int, body: Any, then: int, flags: int) -> int:
-        start = then
+    def _repeat(self, repeat: Any, then: int, flags: int) -> int:
+        (least, most, body), start = repeat, then
         if most == sre_parse.MAXREPEAT:
             start = self._node(None, [then])
             self._nodes[start][1].append(self._sequence(body, start, flags))

@@ -10,7 +10,9 @@ from rapidfuzz.distance import Levenshtein
 from crnn.evaluation.outcomes import Outcome
 
 _LENGTH_BANDS = ((0, 1), (2, 2), (3, 4), (5, 7), (8, 12), (13, 20), (21, 35), (36, None))
-SURE = 0.9  # A wrong reading this confident is often a wrong label.
+SUSPECT_FROM = 4.0  # Label doubt: for a confident reading, some fifty times likelier than the label.
+GOALS = (0.999, 0.99, 0.95)
+_Z = 1.645  # One-sided, 95%.
 
 
 class Band(NamedTuple):
@@ -24,11 +26,15 @@ class Band(NamedTuple):
 
 
 class Acceptance(NamedTuple):
-    """Accepting the lines at or above `threshold`: their share of all, and how many of them are exact."""
+    """Accepting the lines at or above `threshold`: their share of all, and how many of them are exact.
+
+    `at_least` is Wilson's lower bound on that precision.
+    """
 
     threshold: float
     share: float
     precision: float
+    at_least: float
 
 
 def by_length(outcomes: Sequence[Outcome]) -> list[Band]:
@@ -64,21 +70,24 @@ def acceptance_curve(outcomes: Sequence[Outcome]) -> list[Acceptance]:
     order = np.argsort(-confidences, kind="stable")
     right = np.cumsum(np.array([line.is_exact for line in outcomes])[order])
     ends = np.flatnonzero(np.diff(confidences[order], append=-1))
-    return [
-        Acceptance(float(confidences[order[end]]), (end + 1) / len(order), right[end] / (end + 1))
-        for end in ends
-    ]
+    counts, precisions = ends + 1, right[ends] / (ends + 1)
+    spread = _Z * np.sqrt(precisions * (1 - precisions) / counts + (_Z / counts / 2) ** 2)
+    bounds = (precisions + _Z**2 / counts / 2 - spread) / (1 + _Z**2 / counts)
+    columns = confidences[order[ends]], counts / len(order), precisions, bounds
+    return [Acceptance(*point) for point in np.stack(columns, 1).tolist()]
 
 
-def widest_acceptance(curve: Sequence[Acceptance], precision: float) -> Acceptance | None:
-    return next((point for point in reversed(curve) if point.precision >= precision), None)
+def acceptances(outcomes: Sequence[Outcome]) -> dict[float, Acceptance | None]:
+    """For each goal, the lowest threshold whose precision is shown to reach it."""
+    curve = acceptance_curve(outcomes)[::-1]
+    return {goal: next((point for point in curve if point.at_least >= goal), None) for goal in GOALS}
 
 
 def wrong_lines(outcomes: Sequence[Outcome]) -> tuple[list[Outcome], list[Outcome]]:
-    """Likely label errors, most confident first; then the other errors, worst first."""
+    """Likely label errors, most doubted first; then the other errors, worst first."""
     wrong = [line for line in outcomes if not line.is_exact]
-    suspects = sorted((line for line in wrong if line.confidence >= SURE), key=lambda line: -line.confidence)
-    others = [line for line in wrong if line.confidence < SURE]
+    suspects = sorted((line for line in wrong if line.probed >= SUSPECT_FROM), key=lambda line: -line.probed)
+    others = [line for line in wrong if line.probed < SUSPECT_FROM]
     others.sort(key=lambda line: (Levenshtein.normalized_similarity(line.label, line.text), -len(line.label)))
     return suspects, others
 

@@ -1,5 +1,6 @@
 """Line accuracy, character error rate and normalised edit distance."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from rapidfuzz.distance import Levenshtein
@@ -12,6 +13,12 @@ _TO_HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 def fold(text: str) -> str:
     """The Fudan benchmark's rules: half width, lower case, simplified, no spaces."""
     return converter("t2s").convert("".join(text.translate(_TO_HALF_WIDTH).lower().split()))
+
+
+def normaliser(folded: bool, ignore: str) -> Callable[[str], str]:
+    """What a label and a reading go through before they are compared."""
+    left_out = dict.fromkeys(map(ord, ignore + (fold(ignore) if folded else "")))
+    return lambda text: (fold(text) if folded else text).translate(left_out)
 
 
 @dataclass

@@ -1,13 +1,15 @@
 """Reading every line of a labelled source. `crnn eval` and training's validation both use this."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from crnn.data.sources import Source
 from crnn.decoding.decoder import Decoded
 from crnn.decoding.scores import Scores
 from crnn.errors import CrnnError
-from crnn.evaluation.metrics import fold
+from crnn.files.atomic import replacing
 from crnn.reading.reader import Reader
 
 
@@ -20,6 +22,7 @@ class Outcome(NamedTuple):
     confidence: float
     error: str | None = None
     probed: Any = None
+    written: tuple[str, str] = ("", "")  # The label and the reading before they were normalised.
 
     @property
     def is_exact(self) -> bool:
@@ -30,12 +33,11 @@ def read_source(
     reader: Reader,
     source: Source,
     rows: Iterable[int],
-    folded: bool = False,
+    normalise: Callable[[str], str] = str,
     probe: Callable[[str, Scores, Decoded], Any] | None = None,
 ) -> Iterator[Outcome]:
     """`probe` is given each line's label and scores, and its result stands in `probed`."""
     pending: dict[int, tuple[int, str, str | None]] = {}
-    normalise = fold if folded else str
 
     def images() -> Iterator[bytes]:
         for place, row in enumerate(map(int, rows)):
@@ -52,6 +54,30 @@ def read_source(
     for place, (result, probed) in enumerate(reader.probe(images(), by_place)):
         row, label, error = pending.pop(place)
         if isinstance(result, CrnnError):
-            yield Outcome(row, normalise(label), "", 0.0, error or str(result))
+            yield Outcome(row, normalise(label), "", 0.0, error or str(result), written=(label, ""))
         else:
-            yield Outcome(row, normalise(label), normalise(result.text), result.confidence, probed=probed)
+            yield Outcome(
+                row,
+                normalise(label),
+                normalise(result.text),
+                result.confidence,
+                probed=probed,
+                written=(label, result.text),
+            )
+
+
+def write_predictions(path: Path, source: Source, outcomes: Iterable[Outcome]) -> None:
+    """Of outcomes that were probed for their label's doubt."""
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", errors="backslashreplace") as file:
+        for line in outcomes:
+            record = {
+                "image": source.image_path(line.row) or source.locate(line.row),
+                "label": line.written[0],
+                "text": line.written[1],
+                "confidence": round(line.confidence, 5),
+                "label_doubt": round(line.probed, 3),
+            }
+            print(
+                json.dumps(record | ({"error": line.error} if line.error else {}), ensure_ascii=False),
+                file=file,
+            )

@@ -2,27 +2,26 @@
 
 import base64
 import io
-from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
 
 from crnn.data.sources import Source
 from crnn.evaluation import analysis
-from crnn.evaluation.metrics import Score
-from crnn.evaluation.outcomes import Outcome
+from crnn.evaluation.comparison import Comparison, Trial
 from crnn.files.atomic import replacing
 from crnn.files.images import load_image
 
-_SHOWN_LINES = 100
+_SHOWN_LINES = 100  # At once; the rest are folded away in groups of as many.
 _SHOWN_CHARS = 15
 _CURVE_POINTS = 400
 _THUMBNAIL = (1600, 96)
 
 
 def write_report(
-    path: Path, source: Source, outcomes: Sequence[Outcome], score: Score, model: str, folded: bool
+    path: Path, source: Source, trial: Trial, comparison: Comparison | None, folded: bool, ignored: str
 ) -> None:
+    outcomes = trial.outcomes
     characters, confusions = analysis.character_errors(outcomes)
     curve = analysis.acceptance_curve(outcomes)
     suspects, others = analysis.wrong_lines(outcomes)
@@ -30,27 +29,28 @@ def write_report(
     environment.filters["percent"] = lambda rate: f"{rate:.1%}"
     environment.filters["grouped"] = lambda count: f"{count:,}"
     template = environment.from_string(Path(__file__).with_name("report.html").read_text(encoding="utf-8"))
-    page = template.render(
+    page = template.stream(
         source=source,
-        model=model,
+        model=trial.model,
+        comparison=comparison,
+        ignored=ignored,
         folded=folded,
-        score=score,
+        score=trial.score,
         lengths=analysis.by_length(outcomes),
         characters=[band for band in characters if band.right < band.total][:_SHOWN_CHARS],
         all_characters=characters,
         confusions=confusions.most_common(_SHOWN_CHARS),
         curve=[*curve[:: len(curve) // _CURVE_POINTS + 1], *curve[-1:]],
-        accepted={goal: analysis.widest_acceptance(curve, goal) for goal in (0.999, 0.99, 0.95)},
+        accepted=analysis.acceptances(outcomes),
         suspects=suspects,
         others=others,
         shown=_SHOWN_LINES,
-        sure=analysis.SURE,
         marked=analysis.marked,
         ord=ord,
         thumbnail=lambda line: _thumbnail(source, line.row),
     )
     with replacing(path) as scratch:
-        scratch.write_text(page, encoding="utf-8", errors="backslashreplace")
+        page.dump(str(scratch), "utf-8", "backslashreplace")
 
 
 def _thumbnail(source: Source, row: int) -> str:

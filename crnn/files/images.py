@@ -1,4 +1,4 @@
-"""Any picture of a line, from wherever it is held, as an upright grey image."""
+"""Any picture of a line, from wherever it is held, as an upright image."""
 
 import io
 import os
@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from crnn.errors import CrnnError
-from crnn.files.pixels import eight_bit, to_grey
+from crnn.files.pixels import eight_bit, in_mode
 
 ImageSource = Any  # A path, encoded bytes, a binary file, a PIL image, an array or a tensor.
 
@@ -24,8 +24,8 @@ _EXIF_ORIENTATION = 0x0112
 _OBLONG_PIXELS = (1.2, 4.2)  # A fax's are 2.08 or 0.52 times as high as wide. Other ratios are noise.
 
 
-def load_image(source: ImageSource) -> Image.Image:
-    """Of mode "L". Its `info` gives the file's "pages", and the "stretch" that made its pixels square.
+def load_image(source: ImageSource, mode: str = "L") -> Image.Image:
+    """Of `mode` L or RGB. Its `info` gives the file's "pages", and the "stretch" that made its pixels square.
 
     Arrays are (H, W), (H, W, C) or (C, H, W), with colour in RGB order.
     """
@@ -33,16 +33,18 @@ def load_image(source: ImageSource) -> Image.Image:
         raise CrnnError(f"the folder {source} holds no image")
     try:
         image = open_image(source)
-        grey = to_grey(upright(image))
-        grey = grey.copy() if grey is source else grey
+        shown = in_mode(upright(image), mode)
+        shown = shown.copy() if shown is source else shown
         stretch = _stretch(image)
         if stretch != (1, 1):
-            grey = grey.resize(_checked_size(round(grey.width * stretch[0]), round(grey.height * stretch[1])))
-        grey.info = {
+            shown = shown.resize(
+                _checked_size(round(shown.width * stretch[0]), round(shown.height * stretch[1]))
+            )
+        shown.info = {
             "pages": getattr(image, "n_frames", 1) if image.format == "TIFF" else 1,
             "stretch": stretch,
         }
-        return grey
+        return shown
     except Exception as error:  # On a damaged file, Pillow raises nearly every built-in error.
         prefix = f"{source}: " if isinstance(source, str | os.PathLike) else ""
         raise CrnnError(prefix + explain(error)) from error
@@ -82,7 +84,7 @@ def open_image(source: ImageSource) -> Image.Image:
     if isinstance(source, str | os.PathLike):
         source = read_image_file(Path(source))
     elif hasattr(source, "read"):
-        source = _from_file(source)
+        source = file_bytes(source)
     if source is None:
         raise CrnnError("the image is None; cv2.imread gives that for a file that it cannot find or read")
     if not isinstance(source, bytes | bytearray | memoryview):
@@ -94,7 +96,13 @@ def open_image(source: ImageSource) -> Image.Image:
     try:
         return Image.open(io.BytesIO(source), formats=_USUAL_FORMATS)
     except UnidentifiedImageError:
+        if is_pdf(source):
+            raise CrnnError("it is a PDF; `crnn demo` reads pages with `detector=FILE.onnx`") from None
         return Image.open(io.BytesIO(source), formats=_all_formats())
+
+
+def is_pdf(data: bytes | bytearray | memoryview) -> bool:
+    return bytes(data[:1024]).lstrip(b"\xef\xbb\xbf \r\n").startswith(b"%PDF-")
 
 
 def upright(image: Image.Image) -> Image.Image:
@@ -110,7 +118,7 @@ def explain(error: Exception) -> str:
     if isinstance(error, UnidentifiedImageError):
         return "not a JPEG, a PNG or any other image that Pillow reads; convert it to one"
     if isinstance(error, Image.DecompressionBombError | Image.DecompressionBombWarning):
-        return f"the image is over the limit of {MAX_PIXELS:,} pixels; crop it to one line of text"
+        return f"the image is over the limit of {MAX_PIXELS:,} pixels; crop it or scale it down"
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
     return f"the image is damaged ({error})"
@@ -141,7 +149,7 @@ def _from_array(source: Any) -> Image.Image:
     return Image.fromarray(eight_bit(array))
 
 
-def _from_file(file: Any) -> bytes:
+def file_bytes(file: Any) -> bytes:
     if getattr(file, "closed", False) or isinstance(file, io.TextIOBase):
         raise CrnnError("the image's file is closed, or open as text; give its path, or open it with 'rb'")
     if getattr(file, "seekable", bool)():

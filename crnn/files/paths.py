@@ -50,7 +50,7 @@ def package_folder(package: str) -> Path:
     return Path(spec.origin).parent
 
 
-def expand(name: str) -> list[str]:
+def expand(name: str, with_pdfs: bool = False) -> list[str]:
     """A folder's images, subfolders included, or a wildcard's matches. With none, the name itself."""
     path = Path(name)
     try:
@@ -59,22 +59,22 @@ def expand(name: str) -> list[str]:
         return [name]
     if is_folder:
         found = [file for file in path.rglob("*") if not _is_hidden(file.relative_to(path))]
-        return _images_among(found) or [name]
+        return _images_among(found, with_pdfs) or [name]
     if exists or not re.search(r"[*?[]", name):
         return [name]
     # Windows shells leave wildcards to the program.
-    return _images_among([Path(match) for match in glob.glob(name, recursive=True)]) or [name]  # noqa: PTH207
+    return _images_among([Path(match) for match in glob.glob(name, recursive=True)], with_pdfs) or [name]  # noqa: PTH207
 
 
 def _is_hidden(relative: Path) -> bool:
     return any(part.startswith(".") for part in relative.parts)
 
 
-def _images_among(files: list[Path]) -> list[str]:
+def _images_among(files: list[Path], with_pdfs: bool) -> list[str]:
     images = [
         file for file in files if file.suffix.lower() in (*IMAGE_SUFFIXES, ".pdf") and not file.is_dir()
     ]
-    if doubtful := {file.suffix.lower() for file in images} - set(_READABLE.split()):
+    if doubtful := {file.suffix.lower() for file in images} - {*_READABLE.split(), ".pdf" * with_pdfs}:
         from PIL import Image
 
         doubtful -= {
@@ -83,7 +83,11 @@ def _images_among(files: list[Path]) -> list[str]:
     if left_out := [file for file in images if file.suffix.lower() in doubtful]:
         kinds = ", ".join(sorted(doubtful))
         log.warning(
-            "left out %d %s files, such as %s; convert them to PNG", len(left_out), kinds, left_out[0]
+            "left out %d %s files, such as %s; %s",
+            len(left_out),
+            kinds,
+            left_out[0],
+            "PDFs need `detector=FILE.onnx`" if ".pdf" in doubtful else "convert them to PNG",
         )
     names = [str(file) for file in images if file.suffix.lower() not in doubtful]
     return sorted(names, key=lambda name: (re.sub(r"\d+", lambda run: run[0].zfill(20), name), name))

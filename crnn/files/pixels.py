@@ -34,6 +34,15 @@ def eight_bit(array: np.ndarray) -> np.ndarray:
     return np.rint(values).astype(np.uint8)
 
 
+def in_mode(image: Image.Image, mode: str) -> Image.Image:
+    """L or RGB. Colours are kept where the image has some, and no transparency to judge."""
+    if mode == "L":
+        return to_grey(image)
+    has_colours = image.mode in ("RGB", "P", "CMYK", "YCbCr") and not image.has_transparency_data
+    is_opaque = image.mode == "RGBA" and image.getchannel("A").getextrema() == (255, 255)
+    return (image if has_colours or is_opaque else to_grey(image)).convert(mode)
+
+
 def to_grey(image: Image.Image) -> Image.Image:
     if image.mode.startswith(("I", "F")):
         return Image.fromarray(eight_bit(np.asarray(image)))

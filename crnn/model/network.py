@@ -31,6 +31,10 @@ class Network(nn.Module):
         """The CNN, which every layout defines first."""
         return next(self.children())
 
+    def read_padded(self, images: Tensor, widths: Tensor) -> Tensor:
+        """Logits for lines of unequal widths, in a form that exports."""
+        return self(images, widths)
+
     def forward(self, images: Tensor, widths: Tensor) -> Tensor:
         """Logits (N, T, C)."""
         return self.head(self.features(images, widths))

@@ -1,7 +1,7 @@
 """A network's layout and sizes, as a checkpoint stores them, and all that follows from them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 Widths = TypeVar("Widths", bound=Any)
@@ -28,6 +28,9 @@ LAYOUTS = {
     "classic": Layout("vgg.ClassicCrnn", lambda widths, stride: widths // stride + 1, 0),
     # EasyOCR's and clovaai's.
     "easyocr": Layout("vgg.EasyOcrCrnn", lambda widths, stride: widths // stride - 1, 1),
+    "ppocr": Layout(
+        "graph.network.GraphNetwork", lambda widths, stride: widths // stride, 0.5, input_channels=3
+    ),
 }
 
 
@@ -41,6 +44,7 @@ class NetworkSpec:
     layers: int = 2
     features: int = 0
     stride: int = 4
+    graph: str = field(default="", repr=False)  # A PP-OCR's, without its weights.
 
     def frames(self, widths: Widths) -> Widths:
         """The frame count for input widths, given as an int, an array or a tensor."""

@@ -1,6 +1,7 @@
 """The original CRNN in its two widespread layouts. Attribute names are the keys of their checkpoints."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -9,8 +10,21 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from crnn.model.network import Network
 from crnn.model.spec import NetworkSpec
 
+Recur = Callable[[nn.Module, Tensor, Tensor], Tensor]
 
-class ClassicCrnn(Network):
+
+class _VggCrnn(Network):
+    def features(self, images: Tensor, widths: Tensor) -> Tensor:
+        return self._features(images, self.spec.frames(widths), _recur)
+
+    def read_padded(self, images: Tensor, widths: Tensor) -> Tensor:
+        return self.head(self._features(images, self.spec.frames(widths), _recur_within))
+
+    def _features(self, images: Tensor, frames: Tensor, recur: Recur) -> Tensor:
+        raise NotImplementedError
+
+
+class ClassicCrnn(_VggCrnn):
     """crnn.pytorch's layout."""
 
     head_name = "rnn.1.embedding"
@@ -36,14 +50,14 @@ class ClassicCrnn(Network):
             nn.init.normal_(block.get_parameter("embedding.weight"), std=3 / math.sqrt(2 * spec.hidden))
         nn.init.constant_(self.head.bias[:1], math.log(5 * classes))
 
-    def features(self, images: Tensor, widths: Tensor) -> Tensor:
+    def _features(self, images: Tensor, frames: Tensor, recur: Recur) -> Tensor:
         first, second = self.rnn
         x = self.cnn(images).mean(2).transpose(1, 2)
-        x = first.get_submodule("embedding")(_recur(first, x, self.spec.frames(widths)))
-        return _recur(second, x, self.spec.frames(widths))
+        x = first.get_submodule("embedding")(recur(first, x, frames))
+        return recur(second, x, frames)
 
 
-class EasyOcrCrnn(Network):
+class EasyOcrCrnn(_VggCrnn):
     """EasyOCR's and clovaai's layout."""
 
     head_name = "Prediction"
@@ -68,10 +82,10 @@ class EasyOcrCrnn(Network):
     def backbone(self) -> nn.Module:
         return self.FeatureExtraction["ConvNet"]
 
-    def features(self, images: Tensor, widths: Tensor) -> Tensor:
+    def _features(self, images: Tensor, frames: Tensor, recur: Recur) -> Tensor:
         x = self.backbone(images).mean(2).transpose(1, 2)
         for block in self.SequenceModeling:
-            x = block.get_submodule("linear")(_recur(block, x, self.spec.frames(widths)))
+            x = block.get_submodule("linear")(recur(block, x, frames))
         return x
 
 
@@ -100,3 +114,15 @@ def _recur(block: nn.Module, x: Tensor, frames: Tensor) -> Tensor:
         packed = pack_padded_sequence(x.float().index_select(0, order), frames, batch_first=True)
         padded, _ = pad_packed_sequence(lstm(packed)[0], batch_first=True, total_length=x.shape[1])
         return padded.index_select(0, restore)
+
+
+def _recur_within(block: nn.Module, x: Tensor, frames: Tensor) -> Tensor:
+    """With no packing: the leftward half is taken from a second pass, over lines moved to the right end."""
+    lstm, steps = block.get_submodule("rnn"), torch.arange(x.shape[1])
+    gap = x.shape[1] - frames[:, None]
+
+    def moved(lines: Tensor, places: Tensor) -> Tensor:
+        return lines.gather(1, places.clamp(0, x.shape[1] - 1)[..., None].expand_as(lines))
+
+    leftward = lstm(moved(x, steps - gap))[0].chunk(2, 2)[1]
+    return torch.cat((lstm(x)[0].chunk(2, 2)[0], moved(leftward, steps + gap)), 2)

@@ -21,6 +21,9 @@ _CLEAN_CUT = 0.12  # unless a grid fits it this well.
 _CUT_LEEWAY = 0.06
 _NARROWEST_COLUMN = 8  # Pixels.
 
+_PAGE_SIDE = 200  # Pixels. One line that high is read with confidence.
+_EDGES_OF_A_LINE = 22  # Across it: the densest character has some ten strokes.
+_TRUSTED_FROM, _SQUARE_ENOUGH = 0.3, (0.6, 1.5)
 _SMALLEST_LINE = 7  # Pixels. Two such lines and a gap make the least height that can hold several.
 _SAMPLED_WIDTH = 640
 _FAINTEST_EDGE = 20  # Grey levels.
@@ -77,7 +80,8 @@ def unstacked(column: Image.Image) -> tuple[Image.Image, float, float] | None:
     height = min(round(pitch) + 2, side + 4 * margin)
     tops = np.rint(first + np.arange(gaps + 1) * pitch - height / 2).astype(int)
     band = np.asarray(column)[:, max(0, columns[0] - margin) : columns[-1] + 1 + margin]
-    band = np.pad(band, ((1, 1), (0, 0)), constant_values=background)
+    edge = np.full_like(band[:1], np.median(np.asarray(column)[:, [0, -1]], (0, 1)))
+    band = np.concatenate((edge, band, edge))
     cells = [band.take(np.arange(top, top + height) + 1, 0, mode="clip") for top in tops]
     return Image.fromarray(np.hstack(cells)), first - pitch / 2, first + reach + pitch / 2
 
@@ -104,7 +108,25 @@ def _misfit(grid: _Grid, profile: np.ndarray, rows: np.ndarray, side: int) -> fl
     return float(cut_ink + np.where(bounds[1:] > bounds[:-1], off_centre, 0.5).mean())
 
 
-def has_several_lines(image: Image.Image) -> bool:
+def looks_like_several_lines(image: Image.Image, chars: int, confidence: float, vertical: bool) -> bool:
+    """Given what it was read as."""
+    if min(image.size) >= _PAGE_SIDE and (confidence < _TRUSTED_FROM or _is_busy_both_ways(image)):
+        return True
+    # 吕 and 昌 also part into two bands, but are then read with confidence and as about square.
+    fills_height = (
+        confidence > _TRUSTED_FROM
+        and _SQUARE_ENOUGH[0] < chars * image.height / image.width < _SQUARE_ENOUGH[1]
+    )
+    return not (vertical or fills_height) and _has_bands(image)
+
+
+def _is_busy_both_ways(image: Image.Image) -> bool:
+    pixels = np.asarray(image.reduce(max(1, min(image.size) // _SAMPLED_WIDTH)), np.int16)
+    inked = np.abs(pixels - np.median(pixels)) > max(_FAINTEST_EDGE, np.ptp(pixels) // 4)
+    return all(np.percentile(np.diff(inked, axis=axis).sum(axis), 95) > _EDGES_OF_A_LINE for axis in (0, 1))
+
+
+def _has_bands(image: Image.Image) -> bool:
     """Whether empty rows part the ink into two or more bands that each look like a line of text."""
     if image.height < 3 * _SMALLEST_LINE - 1:
         return False

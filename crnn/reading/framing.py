@@ -14,6 +14,7 @@ _QUIET_ROW = 0.06  # Of the busiest row's ink; less is dust, or the tip of a nei
 _MARGIN = 0.1  # In text heights.
 _LEAST_RISE = 0.2  # In text heights, from end to end. Less is not worth a resampling.
 _SPECK = 0.14  # Of the image's shorter side.
+_DENSE_ENOUGH = 0.12  # Of ink around a point, for it to be text whatever else is there.
 _SOLID = 0.6  # Of its box; text inks less.
 _QUARTER_TURNS = {
     90: Image.Transpose.ROTATE_90,
@@ -105,14 +106,17 @@ def _ink(image: Image.Image) -> _Ink | None:
     inked = distance > distance.max() / 3
     # Ink counts where its neighbourhood, a speck wide, has enough of it.
     cell = max(2, round(_SPECK * min(inked.shape)))
-    density = Image.fromarray(inked * np.uint8(255)).filter(ImageFilter.BoxBlur(cell))
-    rows, columns = np.nonzero(inked & (np.asarray(density) > min(255 * 0.12, 0.3 * np.max(density))))
+    density = np.asarray(Image.fromarray(inked * np.uint8(255)).filter(ImageFilter.BoxBlur(cell))) / 255
+    rows, columns = np.nonzero(inked & (density > min(_DENSE_ENOUGH, 0.3 * density.max())))
     if not len(rows):
         return None
-    is_solid = len(rows) > _SOLID * (np.ptp(rows) + 1) * (np.ptp(columns) + 1)
+    is_solid = bool(len(rows) > _SOLID * (np.ptp(rows) + 1) * (np.ptp(columns) + 1))
     points = (np.stack((columns, rows), 1) + 0.5) * shrink
     return _Ink(
-        points, tuple(background.astype(int).tolist()), is_solid, is_solid and np.ptp(rows) > len(inked) / 2
+        points,
+        tuple(background.astype(int).tolist()),
+        is_solid,
+        is_solid and bool(np.ptp(rows) > len(inked) / 2),
     )
 
 

@@ -15,8 +15,9 @@ from crnn.decoding.decoder import Decoded, Decoder
 from crnn.decoding.scores import Scores
 from crnn.errors import CrnnError
 from crnn.files.images import ImageSource, load_image
+from crnn.files.pixels import to_grey
 from crnn.preprocess import stack
-from crnn.reading.crops import has_several_lines, is_blank
+from crnn.reading.crops import is_blank, looks_like_several_lines
 from crnn.reading.engines import Engine
 from crnn.reading.framing import Framed
 from crnn.reading.results import Reading
@@ -28,8 +29,6 @@ log = logging.getLogger(__name__)
 _WINDOW = 256  # Images that are sorted by width together, and the most that are held at once.
 _WINDOW_PIXELS = 100_000_000
 _MAX_PADDING = 1.25  # A batch's widest line over its narrowest.
-# 吕 and 昌 also part into two bands, but are then read with confidence and as about square.
-_TRUSTED_FROM, _SQUARE_ENOUGH = 0.3, (0.6, 1.5)
 
 Result = Reading | CrnnError
 Probe = Callable[[int, Scores, Decoded], Any]  # Is also told the image's place in the stream.
@@ -70,13 +69,15 @@ class Reader:
     def _load(self, numbered: tuple[int, ImageSource]) -> Line | CrnnError:
         index, source = numbered
         try:
-            image = load_image(source)
+            image = load_image(source, self.engine.description.preprocess.mode)
         except CrnnError as error:
             return error
         if (pages := image.info["pages"]) > 1:
             name = source if isinstance(source, str | os.PathLike) else "an image"
-            log.warning("%s has %d pages, and only the first is read", name, pages)
-        return Line(index, image, is_blank=is_blank(image))
+            log.warning(
+                "%s has %d pages, and only the first is read without `detector=FILE.onnx`", name, pages
+            )
+        return Line(index, image, is_blank=is_blank(to_grey(image)))
 
     def _jobs(self, stage: Callable[[Line], list[tuple[View, float]]], line: Line) -> list[_Job]:
         preprocess = self.engine.description.preprocess
@@ -113,11 +114,9 @@ class Reader:
             return placed(View(Framed.whole(image)), self.decoder.nothing(), model, image), None
         view, decoded, probed, _ = line.best
         reading = placed(view, decoded, model, image)
-        squareness = len(decoded.chars) * image.height / image.width
-        fills_height = (
-            decoded.confidence > _TRUSTED_FROM and _SQUARE_ENOUGH[0] < squareness < _SQUARE_ENOUGH[1]
+        several_lines = looks_like_several_lines(
+            to_grey(image), len(decoded.chars), decoded.confidence, view.vertical
         )
-        several_lines = not (view.vertical or fills_height) and has_several_lines(image)
         return replace(reading, several_lines=several_lines), probed
 
 

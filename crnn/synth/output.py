@@ -13,6 +13,7 @@ from crnn.files.atomic import replacing
 from crnn.synth.fonts import label_font
 from crnn.synth.renderer import Renderer
 
+SHEET_LINES = 400  # More than a sheet holds.
 _LABEL_PIXELS, _ROW_PIXELS = 14, 56
 Sample = tuple[bytes, str]
 _worker_job: tuple[Renderer, str]

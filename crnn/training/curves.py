@@ -1,4 +1,4 @@
-"""A picture of a run's loss and accuracy."""
+"""A picture of a run's loss, learning rate, accuracy and CER."""
 
 import gc
 from pathlib import Path
@@ -10,8 +10,8 @@ from crnn.files.atomic import replacing
 def draw_curves(rows: list[dict[str, Any]], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure((10, 3.6), layout="constrained")
-    loss, accuracy = figure.subplots(1, 2)
+    figure = Figure((10, 6.4), layout="constrained")
+    (loss, accuracy), (rate, cer) = figure.subplots(2, 2, sharex=True)
     training = [row for row in rows if row.get("loss") is not None]
     for label, guided in (("guided", True), ("CTC", False)):
         if part := [row for row in training if row["guided"] == guided]:
@@ -27,18 +27,22 @@ def draw_curves(rows: list[dict[str, Any]], path: Path) -> None:
     )
     validations = [row for row in rows if "val" in row]
     for place, name in enumerate(validations[-1]["val"] if validations else (), 1):
-        scores = [row["val"][name]["accuracy"] for row in validations]
         # The default font has no Chinese, and a dollar sign would start a formula.
         label = name if name.isascii() and "$" not in name else f"set {place}"
-        accuracy.plot([row["step"] for row in validations], scores, "o-", label=f"validation: {label}")
-    loss.set(title="Loss a character", xlabel="step", yscale="log" if training else "linear")
-    accuracy.set(title="Lines read exactly", xlabel="step", ylim=(-0.02, 1.02))
-    for axes in (loss, accuracy):
+        for axes, figure_name in ((accuracy, "accuracy"), (cer, "cer")):
+            scores = [row["val"][name][figure_name] for row in validations]
+            axes.plot([row["step"] for row in validations], scores, "o-", label=f"validation: {label}")
+    rate.plot([row["step"] for row in training], [row["lr"] for row in training], ".-")
+    rate.set(title="Learning rate", xlabel="step", ylim=(0, None))
+    cer.set(title="Character error rate", xlabel="step", ylim=(0, None))
+    loss.set(title="Loss a character", yscale="log" if training else "linear")
+    accuracy.set(title="Lines read exactly", ylim=(-0.02, 1.02))
+    for axes in figure.axes:
         axes.grid(alpha=0.3)
-        if axes.lines:
+        if axes.lines and axes is not rate:
             axes.legend()
     with replacing(path) as scratch:
         figure.savefig(scratch, dpi=100)
     # A figure is full of cycles, and a training loop seldom sets off a full collection.
-    del figure, loss, accuracy, axes
+    del figure, loss, accuracy, rate, cer, axes
     gc.collect()

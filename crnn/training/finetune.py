@@ -21,7 +21,17 @@ log = logging.getLogger(__name__)
 ADAM_EPSILON, _STEADY_EPSILON = 1e-8, 3e-3
 # These layouts' weights are smaller than those that Muon trains, and their batch norm sees the padding.
 _CAUTIOUS: dict[str, object] = {"train.lr": 2e-4, "finetune.freeze_norm": True}
-_SETTINGS = {"classic": _CAUTIOUS, "easyocr": _CAUTIOUS}
+_FOR_PPOCR: dict[str, object] = {
+    "train.optimizer": "adamw",
+    "train.lr": 1e-4,
+    "train.clip": 1,
+    "train.batch_size": 8,
+    "finetune.freeze_early": 0.5,
+    "finetune.blend": 0.2,
+    "data.pool": 16,
+    "synth.max_length": 12,
+}
+_SETTINGS = {"classic": _CAUTIOUS, "easyocr": _CAUTIOUS, "ppocr": _FOR_PPOCR}
 
 
 def load_trained(checkpoint: str, finetune: FinetuneConfig) -> Checkpoint:
@@ -71,7 +81,11 @@ class Restraints:
     new_classes: list[int]
 
     def freeze(self, network: Network) -> None:
-        network.backbone.requires_grad_(not self.finetune.freeze_cnn)
+        weights = list(network.backbone.parameters())
+        for frozen in weights[
+            : round(len(weights) * (self.finetune.freeze_cnn or self.finetune.freeze_early))
+        ]:
+            frozen.requires_grad_(False)
 
     def set_training(self, network: Network) -> None:
         network.train()

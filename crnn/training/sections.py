@@ -91,4 +91,9 @@ class FinetuneConfig(Section):
     )
     lm: bool = key(True, "add the training labels to the language model, and choose its weight by validation")
     freeze_cnn: bool = key(False, "train only the LSTMs and the output layer")
+    freeze_early: Share = key(
+        0.0,
+        "leave this share of the CNN's layers, from the input on, as they are, which saves their backward "
+        "pass",
+    )
     freeze_norm: bool = key(False, "keep batch norm's statistics, which suits very small batches")

@@ -72,6 +72,7 @@ class Stepper:
 
     def step(self, parts: list[Batch], step: int, lr: float, guided: bool, sampled: bool = False) -> None:
         statistics = [buffer for buffer in self.network.buffers() if buffer.is_floating_point()]
+        statistics = statistics or [self._tally.new_zeros(1)]  # A graph may have folded all its batch norms.
         before = torch.cat(statistics)
         loss = self.accumulate(parts, guided, sampled)
         finite = self._prepare_gradients()

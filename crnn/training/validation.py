@@ -1,5 +1,6 @@
 """Scoring the network in training, by the very path that `crnn eval` takes."""
 
+from random import Random
 from typing import NamedTuple
 
 import numpy as np
@@ -19,13 +20,15 @@ from crnn.reading.reader import Reader
 from crnn.training.input.batches import Batch
 from crnn.training.ranks import Ranks
 
-_SAMPLES = 3
+_SHOWN_MISTAKES = 3
 _SCORED_FRAMES = 600  # More would cost a CPU as much as a step.
 
 
 class Validation(NamedTuple):
+    """`mistakes` are a few of the lines read wrongly, and other ones whenever the score changes."""
+
     score: Score
-    samples: list[Outcome]
+    mistakes: list[Outcome]
     unreadable: list[Skip]
 
 
@@ -35,17 +38,21 @@ def validate(
     """Each line is read by one rank. The network is left in eval mode."""
     reader = Reader(TorchEngine(model, network.eval()), Decoder(model.alphabet, model.decoding))
     score, unreadable = Score(), []
-    samples: list[Outcome] = []
+    mistakes: list[Outcome] = []
     for outcome in read_source(reader, source, rows[ranks.rank :: ranks.count]):
         score.add(outcome.label, outcome.text, readable=outcome.error is None)
         if outcome.error:
             unreadable.append(Skip(source.locate(outcome.row), "unreadable in validation", outcome.error))
-        elif len(samples) < _SAMPLES:
-            samples.append(outcome)
+        elif not outcome.is_exact:
+            mistakes.append(outcome)
     parts = ranks.gather((score, unreadable))
     if unreadable := [skip for _, skips in parts for skip in skips]:
         require_few_lost(source, len(unreadable), len(rows), unreadable[0])
-    return Validation(sum((part for part, _ in parts), Score()), samples, unreadable)
+    return Validation(
+        sum((part for part, _ in parts), Score()),
+        Random(score.edits).sample(mistakes, min(_SHOWN_MISTAKES, len(mistakes))),
+        unreadable,
+    )
 
 
 @torch.no_grad()

@@ -4,6 +4,7 @@ import pytest
 from PIL import Image
 
 from crnn.cli import main
+from crnn.training.input.config import Effects
 
 
 @pytest.fixture
@@ -74,3 +75,13 @@ def test_fine_tuning_is_judged_by_the_checkpoints_alphabet_and_frames(check, tra
     assert "which training adds: 1\n  '好'" in out
     _, out = check(rows, f"finetune.checkpoint={trained}", "finetune.add_characters=false")
     assert "characters outside the alphabet: 1\n  '好'" in out
+
+
+def test_the_sheet_shows_augmentation_and_each_effect_can_be_turned_off(cli, lines, tmp_path):
+    def sheet(*words):
+        cli("check", lines / "val", "--sheet", tmp_path / "sheet.png", "alphabet=labels", *words)
+        return (tmp_path / "sheet.png").read_bytes()
+
+    plain, off = sheet("data.augment=0"), [f"data.effects.{name}=false" for name in Effects.model_fields]
+    assert sheet("data.augment=1", *off) == plain
+    assert all(sheet("data.augment=1", *off, word.replace("false", "true")) != plain for word in off)

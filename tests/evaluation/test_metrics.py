@@ -23,6 +23,7 @@ def test_errors_are_traced_to_characters():
     lines = [Outcome(0, "己已己", "已已已", 0.5), Outcome(1, "ab", "b!", 0.95), Outcome(2, "ab", "ab", 0.99)]
     characters, confusions = analysis.character_errors(lines)
     assert characters[0] == ("己", 2, 0) and confusions.most_common(1) == [(("己", "已"), 2)]
+    lines[:2] = lines[0]._replace(probed=0.5), lines[1]._replace(probed=9)
     assert analysis.wrong_lines(lines) == ([lines[1]], [lines[0]])
     assert analysis.by_length(lines) == [("2", 2, 1), ("3–4", 1, 0)]
 
@@ -30,5 +31,4 @@ def test_errors_are_traced_to_characters():
 def test_lines_of_equal_confidence_are_accepted_together():
     lines = [Outcome(0, "a", text, sure) for text, sure in (("a", 0.9), ("a", 0.8), ("b", 0.8), ("a", 0.1))]
     curve = analysis.acceptance_curve(lines)
-    assert analysis.widest_acceptance(curve, 0.99) == (0.9, 0.25, 1)
-    assert analysis.widest_acceptance(curve, 0.7) == (0.1, 1, 0.75)
+    assert [point[:3] for point in curve] == [(0.9, 0.25, 1), (0.8, 0.75, 2 / 3), (0.1, 1, 0.75)]

@@ -9,7 +9,7 @@ import pytest
 import torch
 from PIL import Image, ImageOps
 
-from crnn import CrnnError
+from crnn import CrnnError, Recognizer
 from crnn.files.alphabets import load_alphabet
 from crnn.reading.crops import unstacked
 from crnn.synth.config import SynthConfig
@@ -181,3 +181,9 @@ def test_the_decoding_flags_reach_demo_and_eval(cli, tmp_path):
         assert len(row["alternatives"]) == 2
     result = cli("demo", tmp_path / "a.png", "--allow", "A-Z")
     assert "--pattern [A-Z]+" in result.err and set(result.out.strip()) <= set("A-Z")
+
+
+def test_the_bundled_model_reads_with_the_language_model_unless_told_not_to(recognizer):
+    images = [typed("特级初榨橄榄油和土壤改良剂").resize((round(13.3 * size), size)) for size in range(9, 18)]
+    default, builtin, greedy = (Recognizer.load(lm=lm).read(images) for lm in (None, "builtin", "none"))
+    assert default == builtin != greedy

@@ -36,7 +36,7 @@ def test_a_blend_that_reads_worse_is_left_out(cli, small_run, lines, tmp_path, s
     assert "the blend with the starting weights reads worse" in result.err
     torch.testing.assert_close(stored(tmp_path, "best.pt")["weights"], stored(tmp_path)["weights"])
     (score,) = cli("eval", lines / "val", "--checkpoint", tmp_path / "best.pt", "--json").json()
-    assert score == metrics(tmp_path, "val")[-1]["val"]["val"] and score["ned"] > 0.5
+    assert score.items() >= metrics(tmp_path, "val")[-1]["val"]["val"].items() and score["ned"] > 0.5
 
 
 def test_a_resumed_run_blends_with_the_same_start(

@@ -21,9 +21,8 @@ from crnn.training.schedule import Position, Schedule
 def test_a_run_learns_and_eval_agrees_with_its_validation(cli, trained, lines, metrics):
     last = metrics(trained, "val")[-1]
     assert last["step"] == 300 and last["val"]["val"]["accuracy"] > 0.9
-    assert cli("eval", lines / "val", "--checkpoint", trained / "last.pt", "--json").json() == [
-        last["val"]["val"]
-    ]
+    (score,) = cli("eval", lines / "val", "--checkpoint", trained / "last.pt", "--json").json()
+    assert score.items() >= last["val"]["val"].items()
     best = cli("eval", lines / "val", "--checkpoint", trained / "best.pt", "--json").json()[0]
     assert best["accuracy"] == max(row["val"]["val"]["accuracy"] for row in metrics(trained, "val"))
     assert (trained / "curves.png").stat().st_size and list((trained / "tensorboard").iterdir())
@@ -244,3 +243,9 @@ def test_only_a_network_that_guesses_polarity_is_shown_the_wrong_one(small_run, 
     else:
         count = sum(np.median(a) * np.median(b) < -0.3 for a, b in zip(changed, plain, strict=True))
     assert count in flipped
+
+
+def test_the_log_shows_current_mistakes(cli, small_run, tmp_path):
+    result = cli("train", *small_run, "train.steps=60", "train.val_every=20", f"output={tmp_path}")
+    shown = [line.strip().partition("  ->")[::2] for line in result.err.splitlines() if "  ->" in line]
+    assert all(label != text.strip() for label, text in shown) and len({label for label, _ in shown}) > 4

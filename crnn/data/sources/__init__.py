@@ -25,6 +25,7 @@ FORMATS = (
     "indexed",
     "cnocr",
     "json",
+    "ppocrlabel",
     "sidecar",
     "filename",
 )
@@ -47,6 +48,9 @@ class Source(Protocol):
 
     def image_bytes(self, i: int) -> bytes:
         """The encoded file, as it is stored. Raises BadSample."""
+
+    def image_path(self, i: int) -> str | None:
+        """Where the image is a file of its own."""
 
     def prefetch(self, rows: range) -> None:
         """A hint that these images are about to be read."""

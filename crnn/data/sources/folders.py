@@ -15,6 +15,8 @@ from crnn.data.sources.two_rows import has_two_rows
 from crnn.errors import CrnnError
 from crnn.files.paths import IMAGE_SUFFIXES
 
+BOXES_FILE = "boxes.jsonl"  # `crnn cut` writes it; it names images but has no labels.
+_NOT_LABELS = (BOXES_FILE, "fileState.txt")  # The second is PPOCRLabel's.
 _LIST_SUFFIXES = (".txt", ".tsv", ".csv", ".json", ".jsonl")
 _USUAL_LIST = re.compile(r"(?i)(?:tmp_)?labels\.\w+")
 _NAMES_AN_IMAGE = re.compile((IMAGE_SUFFIX + r'"?[\t,;| }\]]').encode())
@@ -79,7 +81,7 @@ def look_in(path: Path) -> Folder:
                 folder.data_files.append(here / name)
             elif name.lower().endswith(IMAGE_SUFFIXES):
                 folder.images.append(prefix + name)
-            elif name.lower().endswith(_LIST_SUFFIXES):
+            elif name.lower().endswith(_LIST_SUFFIXES) and name not in _NOT_LABELS:
                 folder.texts.append(prefix + name)
     return folder
 

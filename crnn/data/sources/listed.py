@@ -67,6 +67,9 @@ class ListSource:
             cause = getattr(error, "strerror", None) or str(error)
             raise BadSample(Skip(self.locate(i), BAD_IMAGE, cause)) from None
 
+    def image_path(self, i: int) -> str | None:
+        return self._image_file(i)
+
     def prefetch(self, rows: range) -> None:
         for i in rows:
             _read_ahead(self._image_file(i))

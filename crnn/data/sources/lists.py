@@ -12,6 +12,7 @@ from crnn.data.sources.json_labels import json_source, looks_like_json
 from crnn.data.sources.list_layout import SEPARATORS, Layout, find_layout, sample_of
 from crnn.data.sources.list_rows import Rows, obeys_csv, plain_rows, spreadsheet_rows
 from crnn.data.sources.listed import ListSource, Row
+from crnn.data.sources.ppocrlabel import PagesSource, has_pages
 from crnn.data.sources.two_rows import has_two_rows, two_rows
 from crnn.errors import CrnnError
 from crnn.files.alphabets import load_label_table
@@ -35,14 +36,23 @@ _QUOTED = re.compile(r'"(?:[^"]|"")*"')
 _NEARLY_ALL = 0.8
 
 
+def labelling_state_file(labels: Path) -> Path:
+    """What `crnn label` keeps beside the list that it writes."""
+    return labels.with_name(f".{labels.name}.state")
+
+
 def list_source(path: Path, format: str | None, label_table: Path | None) -> ListSource:
     text = read_text(path)
+    if format is None and labelling_state_file(path).exists():  # So there is nothing to guess.
+        format = "tsv"
     if not text or text.isspace():
         raise CrnnError(f"{path} is empty. Write a row for each image: its path, a tab and its text.")
     if format == "json" or (format is None and looks_like_json(path, text)):
         return json_source(path, text)
     lines = text.split("\n")
     del text
+    if format == "ppocrlabel" or (format is None and has_pages(sample_of(lines))):
+        return PagesSource(path, lines)
     if format == "two-row" or (format is None and has_two_rows(lines)):
         return ListSource(path, "two-row", two_rows(path, lines))
     if format in (None, "tsv") and any(_IMAGE_ARRAY.match(line) for line in sample_of(lines)):
@@ -50,7 +60,6 @@ def list_source(path: Path, format: str | None, label_table: Path | None) -> Lis
     layout = find_layout(path, lines, _SEPARATORS_OF[format] if format else SEPARATORS)
     sample = sample_of(lines[layout.first_line :])
     rows = [row for row in plain_rows(path, sample, replace(layout, first_line=0)) if isinstance(row, Row)]
-    _refuse_pages(path, rows)
     layout = _allow_for_padding(layout, sample)
     format = format or _detect(path, lines, layout, rows)
 
@@ -64,14 +73,6 @@ def list_source(path: Path, format: str | None, label_table: Path | None) -> Lis
     elif format == "indexed":
         read = _look_up(path, read, label_table or _table_beside(path))
     return ListSource(path, format, read)
-
-
-def _refuse_pages(path: Path, rows: list[Row]) -> None:
-    if any(re.match(r'\s*"?\[\s*\{.*"transcription"', row.label) for row in rows):
-        raise CrnnError(
-            f"{path} labels whole pages, with a box for each line, as PPOCRLabel's Label.txt does. "
-            "Export the recognition result in PPOCRLabel, and give the rec_gt.txt that it writes."
-        )
 
 
 def _allow_for_padding(layout: Layout, sample: list[str]) -> Layout:

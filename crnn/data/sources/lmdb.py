@@ -64,6 +64,9 @@ class LmdbSource:
             raise BadSample(Skip(self.locate(i), MISSING_IMAGE, "only its label is there"))
         return data
 
+    def image_path(self, i: int) -> None:
+        return None
+
     def prefetch(self, rows: range) -> None:
         """Nothing: only LMDB knows which pages hold them."""
 

@@ -25,8 +25,7 @@ def open_engine(checkpoint: str | os.PathLike[str], options: ForeignOptions, dev
     if path.suffix.lower() == ".onnx":
         from crnn.reading.engines.with_onnx import OnnxEngine
 
-        options.refuse(path)
-        return OnnxEngine(path, device)
+        return OnnxEngine(path, device, options)
     from crnn.checkpoint.store import load_checkpoint
     from crnn.reading.engines.with_torch import TorchEngine, choose_device
 

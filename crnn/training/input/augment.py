@@ -8,28 +8,31 @@ from torchvision.transforms import InterpolationMode
 from torchvision.transforms.v2 import functional
 
 from crnn.synth.textures import noise, texture
+from crnn.training.input.config import Effects
+
+_ALL = Effects()
 
 
-def augment(image: Image.Image, rng: Random, keep_width: bool) -> Image.Image:
+def augment(image: Image.Image, rng: Random, keep_width: bool, effects: Effects = _ALL) -> Image.Image:
     """Draws from `rng` alone, so that a sample does not depend on which worker loads it."""
-    if rng.random() < 0.25:
+    if rng.random() < 0.25 and effects.strokes:
         spread = image.filter(rng.choice((ImageFilter.MinFilter, ImageFilter.MaxFilter))(3))
         image = Image.blend(image, spread, rng.uniform(0.2, 0.6))  # Bolder or thinner strokes.
-    if rng.random() < 0.85:
+    if rng.random() < 0.85 and effects.recrop:
         width = image.width if keep_width else max(8, round(image.width * rng.uniform(0.85, 1.2)))
         image = _recrop(image, width, rng)
-    if rng.random() < 0.25:
+    if rng.random() < 0.25 and effects.shrink:
         scale, size = rng.uniform(0.45, 0.9), [image.height, image.width]
         small = functional.resize(image, [max(2, round(side * scale)) for side in size])
         if rng.random() < 0.5:
             small = functional.jpeg(small, rng.randint(40, 90))
         image = functional.resize(small, size, InterpolationMode.BICUBIC)
-    elif rng.random() < 0.2:
+    elif rng.random() < 0.2 and effects.blur:
         image = image.filter(ImageFilter.GaussianBlur(rng.uniform(0.4, 1.1)))
-    if rng.random() < 0.4:
+    if rng.random() < 0.4 and effects.tone:
         image = functional.adjust_gamma(image, rng.uniform(0.6, 1.6))
         image = functional.adjust_contrast(image, rng.uniform(0.6, 1.2))
-    return _soil(image, rng) if rng.random() < 0.6 else image
+    return _soil(image, rng) if rng.random() < 0.6 and effects.soil else image
 
 
 def _recrop(image: Image.Image, width: int, rng: Random) -> Image.Image:
@@ -54,7 +57,8 @@ def _recrop(image: Image.Image, width: int, rng: Random) -> Image.Image:
         ((edges[i], 0, edges[i + 1], height), (*cuts[i], *cuts[i + 1, 2:], *cuts[i + 1, :2]))
         for i in range(strips)
     ]
-    padded = Image.fromarray(np.pad(np.asarray(image), border, "edge"))
+    pixels = np.asarray(image)
+    padded = Image.fromarray(np.pad(pixels, [(border, border)] * 2 + [(0, 0)] * (pixels.ndim - 2), "edge"))
     return padded.transform((width, height), Image.Transform.MESH, mesh, Image.Resampling.BICUBIC)
 
 
@@ -67,5 +71,6 @@ def _soil(image: Image.Image, rng: Random) -> Image.Image:
         knots = noise(rng, (rng.randint(2, 4), 2 + round(image.width / image.height * rng.uniform(0.5, 2.5))))
         dirt = np.asarray(Image.fromarray(knots).resize(image.size, Image.Resampling.BICUBIC))
     dirt = (dirt - dirt.mean()) * (rng.uniform(0.1, 0.7) / (dirt.std() + 1e-3))
-    dirt += noise(rng, pixels.shape) * 0.25 * rng.random() ** 2
+    dirt += noise(rng, dirt.shape) * 0.25 * rng.random() ** 2
+    dirt = dirt if pixels.ndim == 2 else dirt[..., None]
     return Image.fromarray((pixels + dirt * pixels.std()).round().clip(0, 255).astype(np.uint8))

@@ -20,7 +20,7 @@ _LEAST_SAVING = 2000  # Columns of padding that make a further part worth its fi
 
 
 class Batch(NamedTuple):
-    """Images (N, 1, H, W) and flat labels. The guide gives the classes of some of the N * T frames."""
+    """Images (N, channels, H, W) and flat labels. The guide gives the classes of some of the N * T frames."""
 
     images: Tensor
     widths: Tensor
@@ -63,8 +63,8 @@ class Pools(torch.utils.data.Dataset[Pool]):
         draws = self._draws(index)
         own = [draw for slot, draw in enumerate(draws) if slot % self.batch_size % self.ranks == self.rank]
         samples = [self.feeds[feed].sample(position, skips) for feed, position in own]
-        samples.sort(key=lambda sample: sample.pixels.shape[1])
-        cuts = self._cuts(np.array([sample.pixels.shape[1] for sample in samples]))
+        samples.sort(key=lambda sample: sample.pixels.shape[-1])
+        cuts = self._cuts(np.array([sample.pixels.shape[-1] for sample in samples]))
         # Every rank takes the same order, so that all have wide lines in the same step.
         order = Random(f"order/{self.seed}/{index}").sample(range(self.size), self.size)
         groups = (samples[cuts[place] : cuts[place + 1]] for place in order)
@@ -103,7 +103,7 @@ class Pools(torch.utils.data.Dataset[Pool]):
         return [part for start, end in pairwise(cuts) for part in self._less_padded(group[start:end])]
 
     def _less_padded(self, samples: list[Sample]) -> list[list[Sample]]:
-        widths = np.array([sample.pixels.shape[1] for sample in samples])
+        widths = np.array([sample.pixels.shape[-1] for sample in samples])
         narrower = np.arange(1, len(widths) + 1)
         columns_if_cut = narrower * widths + (len(widths) - narrower) * widths[-1]
         whole, least = columns_if_cut[-1], columns_if_cut.min()

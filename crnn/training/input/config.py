@@ -40,6 +40,16 @@ class SourceConfig(Section):
         return self.name or (Path(self.path).stem if self.path else "synth")
 
 
+class Effects(Section):
+    strokes: bool = key(True, "augmentation may make strokes bolder or thinner")
+    recrop: bool = key(True, "may change margins, width and slant, and bend the line")
+    shrink: bool = key(True, "may lower the resolution, with JPEG's artefacts")
+    blur: bool = key(True, "may blur")
+    tone: bool = key(True, "may change gamma and contrast")
+    soil: bool = key(True, "may add stains, clutter and grain")
+    invert: bool = key(True, "may swap light and dark, for a network that judges polarity itself")
+
+
 class DataConfig(Section):
     train: Annotated[list[SourceConfig], OneOrMany] = key([], "a path, or a list of sources")
     val: Annotated[list[SourceConfig], OneOrMany] = key([], "the same; each set is reported apart")
@@ -50,6 +60,7 @@ class DataConfig(Section):
         le=0.5,
     )
     augment: Share = key(0.5, "the share of stored lines that are randomly changed")
+    effects: Effects = Effects()
     pool: int = key(16, "how many batches are drawn together and grouped by width", ge=1, le=256)
     equal_pixels: bool = key(
         False,

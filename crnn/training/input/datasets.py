@@ -82,7 +82,15 @@ class DatasetOpener:
                 if not len(rows):
                     raise CrnnError(f"all of {source.path} is held out for validation; set data.val")
                 datasets.feeds.append(
-                    StoredFeed(source, rows, model, stream, config.data.augment, len(usable[place].skips))
+                    StoredFeed(
+                        source,
+                        rows,
+                        model,
+                        stream,
+                        config.data.augment,
+                        len(usable[place].skips),
+                        config.data.effects,
+                    )
                 )
                 datasets.weights.append(len(rows) if joined else entry.weight or 1)
             else:

@@ -16,6 +16,7 @@ from crnn.errors import CrnnError
 from crnn.files.images import load_image
 from crnn.preprocess import is_tall, on_its_side
 from crnn.synth.renderer import Renderer
+from crnn.training.input.config import Effects
 
 _TRIES = 200
 _PROBED_ROWS = 500
@@ -23,7 +24,7 @@ _WRONG_POLARITY = 0.12  # Preprocessing misjudges some busy lines, and a small s
 
 
 class Sample(NamedTuple):
-    """The network's input (H, W), the label's classes, and each character's x in that input."""
+    """The network's input, the label's classes, and each character's x in that input."""
 
     pixels: np.ndarray
     classes: list[int]
@@ -44,6 +45,7 @@ class StoredFeed:
     stream: str
     augment: float
     skipped_at_start: int = 0
+    effects: Effects = field(default_factory=Effects)
     _failures: int = field(default=0, repr=False)
     _order: tuple[int, np.ndarray] | None = field(default=None, repr=False)
 
@@ -52,7 +54,10 @@ class StoredFeed:
         for attempt in range(_TRIES):
             row = self._row(position + attempt)
             try:
-                label, image = self.source.label(row), load_image(self.source.image_bytes(row))
+                label, image = (
+                    self.source.label(row),
+                    load_image(self.source.image_bytes(row), self.model.preprocess.mode),
+                )
             except CrnnError as error:
                 skips.append(Skip(self.source.locate(row), BAD_IMAGE, str(error)))
                 self._count_failure(skips[-1])
@@ -102,12 +107,12 @@ class StoredFeed:
         if augments:
             from crnn.training.input.augment import augment  # torchvision takes seconds to import.
 
-            changed = augment(image, rng, keep_width=preprocess.width is not None)
+            changed = augment(image, rng, keep_width=preprocess.width is not None, effects=self.effects)
             image = changed if _fits(self.model, classes, changed.width) else image
         pixels = preprocess.normalise(image)
-        if augments and preprocess.mean is None and rng.random() < _WRONG_POLARITY:
+        if augments and preprocess.mean is None and rng.random() < _WRONG_POLARITY and self.effects.invert:
             pixels = -pixels
-        return Sample(pixels, classes, estimate_centres(pixels[:, : image.width], label))
+        return Sample(pixels, classes, estimate_centres(pixels[..., : image.width], label))
 
 
 @dataclass
@@ -119,7 +124,7 @@ class RenderedFeed:
     def sample(self, position: int, skips: list[Skip]) -> Sample:
         rng, preprocess = Random(f"{self.stream}/{position}"), self.model.preprocess
         for _ in range(_TRIES):
-            line = self.renderer.line(rng)
+            line = self.renderer.line(rng, preprocess.mode)
             image, classes = preprocess.resize(line.image), self.model.alphabet.encode(line.text)
             if _fits(self.model, classes, image.width):
                 return Sample(preprocess.normalise(image), classes, line.centres * image.width)
@@ -127,14 +132,13 @@ class RenderedFeed:
 
 
 def _fits(model: Description, classes: list[int], width: int) -> bool:
-    pad_to = model.preprocess.pad_to
     (needed,) = frames_needed(np.array(classes), np.array([len(classes)]))
-    return needed <= model.spec.frames(-(-width // pad_to) * pad_to)
+    return needed <= model.spec.frames(model.preprocess.padded_widths(width))
 
 
 def estimate_centres(pixels: np.ndarray, label: str) -> np.ndarray:
     """Where the characters would be if they filled the inked span at their usual widths."""
-    spread = pixels.max(0) - pixels.min(0)
+    spread = np.ptp(pixels, -2).reshape(-1, pixels.shape[-1]).max(0)
     inked = np.flatnonzero(spread >= (spread.min() + spread.max()) / 2.5)
     start, end = (inked[0], inked[-1] + 1) if len(inked) else (0, len(spread))
     advances = np.array([0.55 if char.isascii() else 1 for char in label])

@@ -192,7 +192,7 @@ def test_a_bad_label_spoils_only_its_own_sample(read, row, message):
     [
         ("\n\n", "is empty"),
         ("filename,words\n", "no samples"),
-        ('p.jpg\t[{"transcription": "你", "points": [[0, 0]]}]\n', "rec_gt.txt"),
+        ('p.jpg\t[{"transcription": "你", "points": [[0, 0]]}]\n', "four corners"),
         ("a.jpg\tx\t0.9\nb.jpg\ty\t0.8\n", "3 columns"),
         ("file,text,label\na.jpg,x,y\n", "'text' or 'label'"),
         ('{"data_list": [\n', "line 2, column 1"),

@@ -6,11 +6,12 @@ import onnx
 import onnxruntime
 import pytest
 
-from crnn import CrnnError, Recognizer, export
+from crnn import CrnnError, Recognizer
 from crnn.checkpoint.store import load_checkpoint
 from crnn.cli import main
+from crnn.export import plain as export
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 SAMPLE = ROOT / "data" / "sample"
 
 

@@ -1,0 +1,1 @@
+"""PP-OCR recognisers: an ONNX graph, run and trained in torch."""

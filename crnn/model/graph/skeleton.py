@@ -1,0 +1,91 @@
+"""An ONNX recogniser taken apart into its graph and its weights, and put together again."""
+
+import base64
+import zlib
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crnn.errors import CrnnError
+
+INSTALL_HINT = "pip install onnx onnxruntime"
+
+
+class Head(NamedTuple):
+    """The names of the output layer's input, weight (D, C) and bias."""
+
+    features: str
+    weight: str
+    bias: str
+
+
+def onnx_module() -> Any:
+    try:
+        import onnx
+    except ImportError as error:
+        raise CrnnError(f"this needs ONNX and ONNX Runtime: {INSTALL_HINT}") from error
+    return onnx
+
+
+def taken_apart(data: bytes) -> tuple[str, dict[str, np.ndarray]]:
+    """The graph as text for a checkpoint, and by name the weights that it then lacks."""
+    onnx = onnx_module()
+    model, weights = onnx.load_from_string(data), {}
+    for name, tensor in tensors_of(model).items():
+        if is_weight(tensor):
+            weights[name] = onnx.numpy_helper.to_array(tensor)
+            tensor.ClearField("raw_data")
+            tensor.ClearField("float_data")
+    del model.metadata_props[:]
+    return base64.b64encode(zlib.compress(model.SerializeToString())).decode(), weights
+
+
+def parsed(skeleton: str) -> Any:
+    return onnx_module().load_from_string(zlib.decompress(base64.b64decode(skeleton)))
+
+
+def put_together(skeleton: str, weights: Mapping[str, np.ndarray]) -> Any:
+    """The output layer may have any number of classes."""
+    onnx, model = onnx_module(), parsed(skeleton)
+    for name, tensor in tensors_of(model).items():
+        if is_weight(tensor):
+            tensor.CopyFrom(onnx.numpy_helper.from_array(weights[name], tensor.name))
+    del model.graph.value_info[:]
+    model.graph.output[0].type.tensor_type.shape.dim[2].dim_value = len(weights[head_of(model).bias])
+    return model
+
+
+def tensors_of(model: Any) -> dict[str, Any]:
+    """Paddle's exporter keeps weights in Constant nodes, or in initialisers."""
+    constants = {
+        node.output[0]: node.attribute[0].t for node in model.graph.node if node.op_type == "Constant"
+    }
+    return {tensor.name: tensor for tensor in model.graph.initializer} | constants
+
+
+def is_weight(tensor: Any) -> bool:
+    return tensor.data_type == 1 and np.prod(tensor.dims) > 1
+
+
+def head_of(model: Any) -> Head:
+    makers = {name: node for node in model.graph.node for name in node.output}
+
+    def made(name: str, by: str) -> list[str]:
+        while name in makers and makers[name].op_type == "Identity":
+            name = makers[name].input[0]
+        if name not in makers or makers[name].op_type != by:
+            raise CrnnError(
+                "its graph does not end in MatMul, Add and Softmax, so it has no output layer to train"
+            )
+        return list(makers[name].input)
+
+    (logits,) = made(model.graph.output[0].name, "Softmax")
+    product, bias = sorted(made(logits, "Add"), key=tensors_of(model).__contains__)
+    features, weight = made(product, "MatMul")
+    head = Head(features, weight, bias)
+    if not tensors_of(model).keys() >= {head.weight, head.bias}:
+        raise CrnnError(
+            "its output layer's weights are computed, not stored; give the file before quantising"
+        )
+    return head

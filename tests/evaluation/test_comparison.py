@@ -1,0 +1,65 @@
+import json
+from random import Random
+
+import pytest
+
+from crnn.data.sources import open_source
+from crnn.evaluation.analysis import acceptances
+from crnn.evaluation.comparison import sign_test
+from crnn.evaluation.outcomes import Outcome
+from tests.drawing import typed
+
+
+def test_the_sign_test_has_the_binomials_values():
+    assert [sign_test(*split) for split in ((0, 0), (5, 0), (1, 9), (4, 4))] == pytest.approx(
+        [1, 2 / 32, 22 / 1024, 1]
+    )
+    assert sign_test(5200, 4800) == pytest.approx(6.6e-5, rel=0.01)
+
+
+def test_a_threshold_needs_enough_lines_to_show_its_precision():
+    def accepted(count):
+        return acceptances([Outcome(row, "a", "a", 1 - row / 10**4) for row in range(count)])
+
+    assert not any(accepted(14).values()) and accepted(267)[0.99] is None
+    assert accepted(268)[0.99].share == 1 and accepted(2703)[0.999] is None and accepted(2704)[0.999]
+
+
+def test_two_models_are_compared_and_characters_can_be_left_out(cli, trained, tmp_path):
+    texts = [f"编号#{number}" for number in range(1200, 1208)]
+    for place, text in enumerate(texts):
+        typed(text).save(tmp_path / f"{place}.png")
+    rows = "".join(f"{place}.png\t{text.replace('#', '')}\n" for place, text in enumerate(texts))
+    (tmp_path / "list.tsv").write_text(rows, encoding="utf-8")
+    assert cli("eval", tmp_path / "list.tsv", "--json").json()[0]["accuracy"] == 0
+    words = ["eval", tmp_path / "list.tsv", "--ignore", "# ", "--against", trained]
+    (figures,) = cli(*words, "--json", "--report", tmp_path / "r.html").json()
+    assert (figures["accuracy"], figures["against"]["accuracy"], figures["p_value"]) == (
+        1,
+        0,
+        pytest.approx(2 / 256),
+    )
+    assert figures["lines_per_second"] > 0 and figures["accept"]["0.99"] is None
+    assert "The 8 lines on which they differ" in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "pretrained is better (p = 0.0078)" in cli(*words).out
+
+
+def test_planted_label_errors_are_the_most_doubted_and_every_line_is_reached(cli, trained, lines, tmp_path):
+    source, rng, rows = open_source(lines / "train"), Random(0), []
+    for row in range(260):
+        (tmp_path / f"{row}.png").write_bytes(source.image_bytes(row))
+        label = source.label(row)
+        wrong = rng.choice([char for char in "0123456789中文识别" if char != label[0]])
+        rows.append(f"{row}.png\t{wrong + label[1:] if row % 2 else label}\n")
+    (tmp_path / "list.tsv").write_text("".join(rows) + "absent.png\t1\n", encoding="utf-8")
+    outputs = ["--predictions", tmp_path / "p.jsonl", "--report", tmp_path / "r.html"]
+    cli("eval", tmp_path / "list.tsv", "--checkpoint", trained, *outputs)
+    found = [json.loads(row) for row in (tmp_path / "p.jsonl").read_text(encoding="utf-8").splitlines()]
+    assert [row["image"] for row in found[:260]] == [str(tmp_path / f"{row}.png") for row in range(260)]
+    assert (
+        found[0].keys() == {"image", "label", "text", "confidence", "label_doubt"} and "error" in found[260]
+    )
+    doubted = sorted(range(260), key=lambda row: -found[row]["label_doubt"])[:130]
+    assert sum(row % 2 for row in doubted) >= 124
+    wrong = sum(row["label"] != row["text"] for row in found)
+    assert (tmp_path / "r.html").read_text(encoding="utf-8").count("<article>") == wrong > 100
