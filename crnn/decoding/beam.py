@@ -59,10 +59,10 @@ class BeamSearch:
         least = _NEGLIGIBLE * np.exp(floor - PLAUSIBLE)
 
         def prune(prefixes: dict[tuple[int, ...], _Prefix]) -> list[tuple[int, ...]]:
-            best = heapq.nlargest(width, prefixes, key=lambda columns: prefixes[columns].weight)
-            return [
-                columns for columns in best if prefixes[columns].weight >= least * prefixes[best[0]].weight
+            best = sorted(((prefix.weight, columns) for columns, prefix in prefixes.items()), reverse=True)[
+                :width
             ]
+            return [columns for weight, columns in best if weight >= least * best[0][0]]
 
         return self._search(scores, _doubtful_frames(scores.log_probs, floor, max(_RIVALS, width)), prune)
 

@@ -5,11 +5,10 @@ import numpy as np
 from crnn.alphabet import BLANK
 
 _NOTHING_FITS = 0.01  # The odds, before looking, that a line breaks the constraint.
-_DROPPED = 1.0
 
 
-def path_confidence(log_probs: np.ndarray, path: np.ndarray) -> float:
-    """The product over frames of the chance of any class that would leave the text as it is."""
+def frame_confidences(log_probs: np.ndarray, path: np.ndarray) -> np.ndarray:
+    """The chance of any class that would leave the text as it is. Their product is the text's."""
     frames = np.arange(len(path))
     before, after = np.append(BLANK, path[:-1]), np.append(path[1:], BLANK)
 
@@ -23,7 +22,7 @@ def path_confidence(log_probs: np.ndarray, path: np.ndarray) -> float:
     stands_alone = (before != path) & (after != path)
     is_needed = stands_alone & ((path != BLANK) | (before == after))
     harmless = chance_of(path) + np.where(is_needed, 0, for_before + for_after)
-    return float(np.minimum(harmless, 1).prod())
+    return np.minimum(harmless, 1)
 
 
 def posteriors(weights: np.ndarray, chances: np.ndarray, constrained: bool) -> np.ndarray:
@@ -34,5 +33,5 @@ def posteriors(weights: np.ndarray, chances: np.ndarray, constrained: bool) -> n
     found = min(1.0, float(chances.sum()))
     if not found:
         return np.zeros(len(weights))
-    elsewhere = (1 - found) * (_NOTHING_FITS if constrained else _DROPPED)
+    elsewhere = (1 - found) * (_NOTHING_FITS if constrained else 1)
     return weights / weights.sum() * (found / (found + elsewhere))

@@ -13,7 +13,8 @@ from crnn.alphabet import BLANK, Alphabet
 from crnn.decoding.alignment import align
 from crnn.decoding.beam import BeamSearch, Hypothesis
 from crnn.decoding.choices import Choices, ChoicesLike
-from crnn.decoding.confidence import path_confidence, posteriors
+from crnn.decoding.confidence import posteriors
+from crnn.decoding.doubts import Doubts
 from crnn.decoding.language_model import Decoding, LanguageModel
 from crnn.decoding.likelihood import forced_path
 from crnn.decoding.pattern import Pattern
@@ -24,7 +25,6 @@ log = logging.getLogger(__name__)
 
 MAX_ALTERNATIVES = 100
 _WIDTH = 8
-_BEYOND_DOUBT = 0.995  # From this greedy confidence, the language model hardly ever changes the text.
 _WIDE_FLOOR = -16.0  # For alternatives, which are wanted even where they are unlikely.
 _FITS_EASILY = 0.01  # A match this likely beats any that needs an implausible class.
 
@@ -47,6 +47,7 @@ class _Found(NamedTuple):
     chars: Sequence[str]
     columns: Sequence[int]
     confidence: float
+    lenient_confidence: float = 0.0
 
 
 class Decoder:
@@ -89,41 +90,55 @@ class Decoder:
         )
 
     def __call__(self, scores: Scores) -> Decoded:
-        path, free = self._greedy(scores)
-        best = plain = free
+        path, free = self._unconstrained(scores)
+        best, clarity, ranked = free, _clarity(free), []
         if self._allowed is not None:
             scores = scores.among(self._allowed)
-            path, plain = self._greedy(scores)
-            best = plain
+            path, best = self._unconstrained(scores)
         log_probs = scores.log_probs
-        ranked: list[_Found] = []
-        if self._choices:
-            log_probs = self._choices.with_unknown(scores)
-            ranked = self._chosen(log_probs, "".join(plain.chars))
-        elif self._pattern:
-            ranked = self._matched(scores, _WIDTH)
-        elif self._lm and plain.confidence < _BEYOND_DOUBT:
-            ranked = self._ranked(scores, self._search(scores, _WIDTH)) or [plain]
-        if ranked:
-            best = ranked[0]
-        elif self._choices or self._pattern:  # The line has too few frames for any of them.
-            return self.nothing()._replace(confidence=0.0, alternatives=())
-        if best is not plain and (self._choices or list(best.columns) != plain.columns):
-            path = forced_path(log_probs, best.columns)
+        if self._choices or self._pattern:
+            log_probs = self._choices.with_unknown(scores) if self._choices else log_probs
+            ranked = (
+                self._chosen(log_probs, "".join(best.chars))
+                if self._choices
+                else self._matched(scores, _WIDTH)
+            )
+            if not ranked:  # The line has too few frames for any of them.
+                return self.nothing()._replace(confidence=0.0, alternatives=())
+            best, path = ranked[0], forced_path(log_probs, ranked[0].columns)
+        if best.confidence > 0.5:
+            clarity = max(clarity, _clarity(best))
         _, probabilities, centres = align(path, np.exp(log_probs[np.arange(len(path)), path]))
         kept = slice(None) if self._pattern else _inside_spaces(best.chars)
-        clarity = _clarity(best)
-        if self._allowed is not None or self._choices or self._pattern:
-            clarity = max(_clarity(free), clarity if best.confidence > 0.5 else 0)
         alternatives = self._beside(best, ranked, scores) if self._alternatives else ()
         return Decoded(
             list(best.chars[kept]), probabilities[kept], centres[kept], best.confidence, clarity, alternatives
         )
 
-    def _greedy(self, scores: Scores) -> tuple[np.ndarray, _Found]:
+    def _unconstrained(self, scores: Scores) -> tuple[np.ndarray, _Found]:
+        """Greedy, but for a search around each doubt that the language model can speak to."""
         path = scores.log_probs.argmax(1)
-        columns = path[(np.diff(path, prepend=BLANK) != 0) & (path != BLANK)].tolist()
-        return path, _Found(self._spelt(scores, columns), columns, path_confidence(scores.log_probs, path))
+        doubts = Doubts.of(scores, path, self._chars)
+        for span in doubts.chinese_spans(path) if self._lm else ():
+            part = scores._replace(log_probs=scores.log_probs[span])
+            if not (
+                ranked := self._ranked(
+                    part, BeamSearch(self._chars, self._lm)(part, _WIDTH), constrained=False
+                )
+            ):
+                continue
+            if list(ranked[0].columns) != _columns_of(path[span]):
+                path[span] = forced_path(part.log_probs, ranked[0].columns)
+            forgiven = doubts.lenient[span].prod() / max(doubts.strict[span].prod(), 1e-30)
+            doubts.strict[span] = doubts.lenient[span] = 1
+            doubts.strict[span.start], doubts.lenient[span.start] = (
+                ranked[0].confidence,
+                min(1, ranked[0].confidence * forgiven),
+            )
+        columns = _columns_of(path)
+        return path, _Found(
+            self._spelt(scores, columns), columns, float(doubts.strict.prod()), float(doubts.lenient.prod())
+        )
 
     def _chosen(self, log_probs: np.ndarray, reading: str) -> list[_Found]:
         assert self._choices
@@ -140,9 +155,9 @@ class Decoder:
         if not found or found[0].chance < _FITS_EASILY:
             forced = {each.columns: each for each in (*self._search.forced(scores), *found)}
             found = list(forced.values())
-        return self._ranked(scores, found)
+        return self._ranked(scores, found, constrained=True)
 
-    def _ranked(self, scores: Scores, found: list[Hypothesis]) -> list[_Found]:
+    def _ranked(self, scores: Scores, found: list[Hypothesis], constrained: bool) -> list[_Found]:
         """Best first. Hypotheses that spell one text, outer spaces aside, pool their confidence."""
         found = sorted(found, key=lambda each: -each.weight)
         weights, chances = (
@@ -150,9 +165,7 @@ class Decoder:
             np.array([each.chance for each in found]),
         )
         pooled: dict[str, list[_Found]] = defaultdict(list)
-        for each, confidence in zip(
-            found, posteriors(weights, chances, bool(self._pattern)).tolist(), strict=True
-        ):
+        for each, confidence in zip(found, posteriors(weights, chances, constrained).tolist(), strict=True):
             chars = self._spelt(scores, each.columns)
             pooled[self._text(chars)].append(_Found(chars, each.columns, confidence))
         merged = (
@@ -167,7 +180,7 @@ class Decoder:
             found = self._search(scores, width, _WIDE_FLOOR)
             if self._pattern and len(found) < self._alternatives:
                 found = self._search.forced(scores, self._alternatives + 1)
-            ranked = self._ranked(scores, found)
+            ranked = self._ranked(scores, found, bool(self._pattern))
         text = self._text(best.chars)
         others = [(other, each.confidence) for each in ranked if (other := self._text(each.chars)) != text]
         room = min(1.0, (1 - best.confidence) / (sum(confidence for _, confidence in others) or 1))
@@ -181,8 +194,16 @@ class Decoder:
         return "".join(chars if self._pattern else chars[_inside_spaces(chars)])
 
 
+def _columns_of(path: np.ndarray) -> list[int]:
+    return path[(np.diff(path, prepend=BLANK) != 0) & (path != BLANK)].tolist()
+
+
 def _clarity(found: _Found) -> float:
-    return found.confidence ** (1 / len(found.chars)) if "".join(found.chars).strip() else 0.0
+    return (
+        max(found.confidence, found.lenient_confidence) ** (1 / len(found.chars))
+        if "".join(found.chars).strip()
+        else 0.0
+    )
 
 
 def _inside_spaces(chars: Sequence[str]) -> slice:

@@ -46,7 +46,7 @@ class Decoding:
 
 
 class LanguageModel:
-    """Rewards a character for being likelier here than elsewhere. It punishes none, so rare names stay."""
+    """Scores a character against its own frequency, so that rare ones and codes are not punished."""
 
     def __init__(self, decoding: Decoding) -> None:
         self._weight = decoding.weight
@@ -63,7 +63,7 @@ class LanguageModel:
         chance = _smoothed(builtin, before, char, alone, _BUILTIN_DOUBT)
         if self._own:
             chance = _smoothed(self._own, before, char, chance, _OWN_DOUBT)
-        return max(1, chance / alone) ** self._weight
+        return (chance / alone) ** self._weight
 
 
 def _smoothed(grams: Ngrams, before: str, char: str, chance: float, doubt: float) -> float:

@@ -110,6 +110,12 @@ def _ink(image: Image.Image) -> _Ink | None:
     rows, columns = np.nonzero(inked & (density > min(_DENSE_ENOUGH, 0.3 * density.max())))
     if not len(rows):
         return None
+    # Marks at a line's ends are specks too, so all within two characters of the text counts.
+    reach = 2 * min(np.ptp(rows), np.ptp(columns))
+    top, left = rows.min(), max(0, columns.min() - reach)
+    beside = np.nonzero(inked[top : rows.max() + 1, left : columns.max() + reach + 1])
+    if np.ptp(columns) >= np.ptp(rows):
+        rows, columns = beside[0] + top, beside[1] + left
     is_solid = bool(len(rows) > _SOLID * (np.ptp(rows) + 1) * (np.ptp(columns) + 1))
     points = (np.stack((columns, rows), 1) + 0.5) * shrink
     return _Ink(

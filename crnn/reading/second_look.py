@@ -12,7 +12,7 @@ from crnn.reading.framing import Framed
 from crnn.reading.views import View, merit
 
 # In confidence a character.
-_REFRAME_BELOW, _TURN_BELOW = 0.95, 0.6
+_REFRAME_BELOW, _TURN_BELOW = 0.91, 0.6
 _TURN_PENALTY = 0.6  # Most crops are the right way up.
 _THINNEST_CHARACTER = 4  # Height over width.
 

@@ -106,7 +106,11 @@ def _nodes_behind(model: Any, output: str) -> list[_Node]:
 
     def value_of(attribute: Any) -> Any:
         is_tensor = attribute.type == onnx.AttributeProto.TENSOR
-        return torch.tensor(onnx.numpy_helper.to_array(attribute.t)) if is_tensor else onnx.helper.get_attribute_value(attribute)
+        return (
+            torch.tensor(onnx.numpy_helper.to_array(attribute.t))
+            if is_tensor
+            else onnx.helper.get_attribute_value(attribute)
+        )
 
     for node in reversed(model.graph.node):
         if node.op_type != "Constant" and not needed.isdisjoint(node.output):

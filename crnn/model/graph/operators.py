@@ -66,7 +66,9 @@ def _batch_norm(
     attributes: Attributes, x: Tensor, scale: Tensor, bias: Tensor, mean: Tensor, variance: Tensor
 ) -> Tensor:
     """Always with its stored statistics: most of a PP-OCR's are folded into its convolutions anyway."""
-    return functional.batch_norm(x, mean.detach(), variance.detach(), scale, bias, eps=attributes.get("epsilon", 1e-5))
+    return functional.batch_norm(
+        x, mean.detach(), variance.detach(), scale, bias, eps=attributes.get("epsilon", 1e-5)
+    )
 
 
 def _clip(attributes: Attributes, x: Tensor, low: Tensor | None = None, high: Tensor | None = None) -> Tensor:
@@ -154,7 +156,9 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "Cast": lambda attributes, x: x.to(_CASTS[attributes["to"]]),
     "Clip": _clip,
     "Concat": lambda attributes, *parts: torch.cat(parts, attributes["axis"]),
-    "ConstantOfShape": lambda attributes, shape: attributes.get("value", torch.zeros(1)).reshape(()).expand(shape.tolist()),
+    "ConstantOfShape": lambda attributes, shape: (
+        attributes.get("value", torch.zeros(1)).reshape(()).expand(shape.tolist())
+    ),
     "Conv": _conv,
     "Div": _divide,
     "Expand": lambda _, x, shape: x.expand(torch.broadcast_shapes(x.shape, shape.tolist())),
