@@ -1,15 +1,7 @@
-# The bundled model's recipe. docs/model-card.md tells how to gather its material and extend the run.
+# A general model from rendered lines alone. docs/model-card.md tells how to give it open fonts, text and photographs.
 alphabet: extended
 model: {size: lite-deep}
 synth:
-  fonts: runs/material/fonts
-  backgrounds: runs/material/photos
-  corpus:
-    - runs/material/text/paragraphs.txt
-    - runs/material/text/sentences.txt
-    - runs/material/text/traditional.txt
-    - runs/material/text/addresses.txt
-    - runs/material/text/english.txt
   own_share: 0.35
   max_length: 48
   traditional: 0.14

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from crnn.checkpoint.store import load_checkpoint
 from crnn.config import load_config
 
 RELEASES = sorted((Path(__file__).parent / "released").iterdir())
@@ -35,3 +36,15 @@ def test_its_run_goes_on_under_a_bundled_config_that_now_differs(cli):
 def test_its_configs_load():
     configs = {file.stem: load_config(file) for file in Path("configs").iterdir()}
     assert configs["finetune"].finetune.checkpoint == "pretrained" and len(configs) >= 5
+
+
+@pytest.mark.usefixtures("release")
+def test_its_export_reads_its_database(cli):
+    assert cli("eval", "lines.lmdb", "--checkpoint", "model.onnx", "--json").json()[0]["accuracy"] == 1
+
+
+def test_a_tuned_ppocr_of_format_2_loads_whole(cli, tmp_path):
+    path = RELEASES[1] / "ppocr.pt"
+    model = load_checkpoint(path).description
+    assert (model.spec.name, model.preprocess.colour, bool(model.decoding.counts)) == ("ppocr", True, True)
+    assert cli("export", tmp_path / "rec.onnx", "--checkpoint", path).status == 0

@@ -90,7 +90,7 @@ def main() -> None:
             starts = [
                 _timed(
                     "demo",
-                    ROOT / "data" / "sample" / "01.png",
+                    ROOT / "data" / "demo.png",
                     "--checkpoint",
                     small,
                     "--lm",

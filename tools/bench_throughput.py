@@ -19,7 +19,7 @@ from _runs import ROOT
 
 _WARM_UP_SECONDS = 25  # The glyph cache fills.
 _SAME_WORK = (
-    *("alphabet=default", "synth.max_length=24", "synth.corpus=[]", "train.guided=0", "train.batch_size=96"),
+    *("alphabet=default", "synth.max_length=24", "train.guided=0", "train.batch_size=96"),
     *("train.sampled=1", "data.val=[]", "data.holdout=0", "data.pool=8"),
 )
 

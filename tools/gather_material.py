@@ -3,13 +3,17 @@
     python tools/gather_material.py runs/material
 
 It needs Debian 12's `apt-get`, and `npm`. Nothing is installed. A part that is already there is kept.
+The folder also gets pretrain.yaml: the bundled config of that name, set to use them.
 """
 
 import argparse
 from pathlib import Path
 
+import yaml
 from material import fonts, photos, text
 from material.packages import Packages
+
+from crnn.config import BUNDLED_CONFIGS
 
 PARTS = {"fonts": fonts.gather, "photos": photos.gather, "text": text.gather}
 
@@ -29,6 +33,13 @@ def main() -> None:
         print(f"{args.folder / name}: {len(list((args.folder / name).iterdir()))} files", flush=True)
     if args.small:
         fonts.cut_down(args.folder / "fonts")
+    config = yaml.safe_load((BUNDLED_CONFIGS / "pretrain.yaml").read_text(encoding="utf-8"))
+    config["synth"] |= {
+        "fonts": str(args.folder / "fonts"),
+        "backgrounds": str(args.folder / "photos"),
+        "corpus": sorted(map(str, (args.folder / "text").iterdir())),
+    }
+    (args.folder / "pretrain.yaml").write_text(yaml.safe_dump(config, sort_keys=False), encoding="utf-8")
 
 
 if __name__ == "__main__":

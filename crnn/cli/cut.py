@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
                 cuts = cut_page(page, detector, engine)
                 for line, cut in enumerate(cuts, start=1):
                     name = f"{stem}-p{number:03}-l{line:03}.png"
-                    with replacing(args.output / name) as scratch:
+                    with replacing(args.output / name, sweep=False) as scratch:
                         cut.image.save(scratch)
                     record = {"image": name, "source": file, "page": number, "box": box_of(cut)}
                     print(json.dumps(record, ensure_ascii=False), file=boxes, flush=True)

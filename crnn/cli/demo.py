@@ -60,7 +60,7 @@ def _in_pages(files: list[str], args: argparse.Namespace) -> _Found:
     from crnn.pages.detector import Detector
     from crnn.pages.page_reader import read_document
 
-    detector, reader = Detector(args.detector), open_reader(args)
+    detector, reader = Detector(args.detector, args.device), open_reader(args)
     for file in files:
         line = None
         for line in read_document(file, detector, reader):

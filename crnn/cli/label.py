@@ -73,7 +73,8 @@ def run(args: argparse.Namespace) -> int:
             ) from None
         desk = Desk(images, Store(output), Suggestions(images, plain, wide))
         stack.callback(desk.suggestions.stop)
-        server = serve(desk, _finetune_command(args), args.port)
+        command = _finetune_command(args, reader.engine.description.spec.name)
+        server = serve(desk, command, args.port)
         print(address := f"http://{LOOPBACK}:{server.port}/", flush=True)
         log.info("%s images. Every change is saved at once; Ctrl-C stops.", f"{len(images):,}")
         # With no screen, a text browser would take over the terminal.
@@ -86,11 +87,13 @@ def run(args: argparse.Namespace) -> int:
     log.info(
         "%s lines confirmed. To fine-tune:\n  %s",
         f"{desk.progress()['confirmed']:,}",
-        _finetune_command(args),
+        command,
     )
     return 0
 
 
-def _finetune_command(args: argparse.Namespace) -> str:
+def _finetune_command(args: argparse.Namespace, network: str) -> str:
+    is_export = args.checkpoint.lower().endswith(".onnx") and network != "ppocr"
+    start = "THE_CHECKPOINT_THAT_WAS_EXPORTED.pt" if is_export else args.checkpoint
     flags = [word for name, value in foreign_options(args).items() for word in (f"--{name}", str(value))]
-    return as_typed(["crnn", "train", "--finetune", args.checkpoint, *flags, f"data.train={args.output}"])
+    return as_typed(["crnn", "train", "--finetune", start, *flags, f"data.train={args.output}"])

@@ -90,6 +90,7 @@ class Decoder:
         )
 
     def __call__(self, scores: Scores) -> Decoded:
+        scores = scores if self.needs_every_class else scores.plausible()
         path, free = self._unconstrained(scores)
         best, clarity, ranked = free, _clarity(free), []
         if self._allowed is not None:

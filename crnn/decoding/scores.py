@@ -38,6 +38,10 @@ class Scores(NamedTuple):
         return Scores(log_probs, allowed)
 
     def plausible(self) -> "Scores":
-        kept = self.log_probs.max(0) > PLAUSIBLE
-        kept[BLANK] = True
-        return Scores(self.log_probs[:, kept], self.classes[kept])
+        """Without the classes that no frame gives a chance, which makes all further work small."""
+        best = self.log_probs.argmax(1)
+        is_open = self.log_probs[np.arange(len(best)), best] < -np.exp(PLAUSIBLE)
+        kept = self.log_probs[is_open].max(0, initial=IMPOSSIBLE) > PLAUSIBLE
+        kept[best] = kept[BLANK] = True
+        columns = np.flatnonzero(kept)
+        return Scores(self.log_probs.take(columns, 1), self.classes[columns])

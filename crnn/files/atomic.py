@@ -10,13 +10,17 @@ from crnn.errors import CrnnError
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path, which takes the place of `path` if the block succeeds."""
+def replacing(path: Path, sweep: bool = True) -> Iterator[Path]:
+    """Yield a scratch path, which takes the place of `path` if the block succeeds.
+
+    `sweep` first removes what a killed writer left, which takes long in a folder of many files.
+    """
     scratch = path.with_name(f".{path.stem}.{os.getpid()}.partial{path.suffix}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        for leftover in path.parent.glob(f".{glob.escape(path.stem)}.*partial{glob.escape(path.suffix)}"):
-            leftover.unlink(missing_ok=True)  # Of a writer that was killed.
+        leftovers = f".{glob.escape(path.stem)}.*partial{glob.escape(path.suffix)}"
+        for leftover in path.parent.glob(leftovers) if sweep else ():
+            leftover.unlink(missing_ok=True)
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())

@@ -137,7 +137,7 @@ def _is_array(source: object) -> bool:
 def _from_array(source: Any) -> Image.Image:
     if hasattr(source, "detach"):  # A tensor, perhaps on a GPU or in bfloat16.
         source = (source.float() if source.is_floating_point() else source).detach().cpu()
-    array = np.asarray(source)
+    array = np.asarray(source).copy()  # The caller may reuse its buffer.
     if array.ndim == 3 and array.shape[2] > 4 and len(array) in (1, 3, 4):
         array = array.transpose(1, 2, 0)
     if array.ndim == 3 and array.shape[2] == 1:

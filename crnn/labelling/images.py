@@ -1,6 +1,7 @@
 """The images to be labelled: a labelled source's, or a folder's."""
 
 import hashlib
+import logging
 import os
 import re
 from contextlib import suppress
@@ -11,6 +12,8 @@ from crnn.data.sources.folders import look_in
 from crnn.errors import CrnnError
 from crnn.files.atomic import replacing
 from crnn.files.images import load_image, read_image_file
+
+log = logging.getLogger(__name__)
 
 _UNLISTABLE = re.compile(r"[\x00-\x1f\\\ud800-\udfff]|^[\s\[]")
 
@@ -56,7 +59,7 @@ class Images:
     def make_listable(self, index: int) -> None:
         if self.names[index].startswith(f"{self._copies}/{self._origin}-"):
             image = load_image(self.file_bytes(index), "RGB")
-            with replacing(self._output.parent / self.names[index]) as scratch:
+            with replacing(self._output.parent / self.names[index], sweep=False) as scratch:
                 image.save(scratch)
 
     def _name(self, index: int, file: str | None) -> str:
@@ -83,6 +86,7 @@ class Images:
 def _opened(
     data: Path, output: Path, options: dict[str, str | None]
 ) -> tuple[Source | None, list[str | None]]:
+    present = 0
     if data.is_dir() and not any(options.values()):
         folder = look_in(data)
         lists = [file for file in folder.lists() if file.resolve() != output]
@@ -97,7 +101,16 @@ def _opened(
             data = lists[0]
         elif not lists and not folder.data_files:
             options = {"format": "sidecar"}
+        present = len(folder.images)
     source = open_source(data, **options)
+    for skip in source.bad_rows:
+        log.warning("%s is left out: %s", skip.where, skip.detail)
+    if present > len(source):
+        log.warning(
+            "%s labels %d of the folder's %d images, and only those are shown. To label them all, name "
+            "that list as the output, or move it away",
+            *(source.path, len(source), present),
+        )
     if source.path.resolve() == output:
         raise CrnnError(
             f"{output} is the data itself, which is never changed; choose another name for the output"

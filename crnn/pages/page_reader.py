@@ -30,10 +30,16 @@ class PageLine:
 
 
 class PageReader:
-    """Reads the lines that a PP-OCR detector finds."""
+    """Reads the lines that a PP-OCR detector finds. `device` is the detector's: cpu, or cuda."""
 
-    def __init__(self, detector: str | os.PathLike[str], recognizer: Recognizer | None = None) -> None:
-        self._detector, self._recognizer = Detector(detector), recognizer or Recognizer.load()
+    def __init__(
+        self,
+        detector: str | os.PathLike[str],
+        recognizer: Recognizer | None = None,
+        *,
+        device: str | None = None,
+    ) -> None:
+        self._detector, self._recognizer = Detector(detector, device), recognizer or Recognizer.load()
 
     def read(
         self,

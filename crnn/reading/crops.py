@@ -12,7 +12,7 @@ _LEAST_GRAIN_SIDE = 16  # if it has enough pixels to tell,
 _UNCORRELATED = 0.1  # and neighbours are no more alike than this.
 
 _MOST_DUST = 0.02  # Of the pixels.
-_SPECK, _SPECK_PIXELS = 0.08, 6  # A speck's length: of the shorter side, and at least.
+_SPECK_PIXELS = 6  # A longer run of ink is a stroke.
 
 # A column's measures, in character widths.
 _PITCHES = (0.85, 1.9)
@@ -57,7 +57,7 @@ def is_dust(image: Image.Image) -> bool:
     if side < _LEAST_GRAIN_SIDE or inked.mean() > _MOST_DUST:
         return False
     edges = (np.flatnonzero(np.diff(each, prepend=False, append=False)) for each in (inked, inked.T))
-    return all((each[1::2] - each[::2]).max(initial=0) <= max(_SPECK_PIXELS, _SPECK * side) for each in edges)
+    return all((each[1::2] - each[::2]).max(initial=0) <= _SPECK_PIXELS for each in edges)
 
 
 def unstacked(column: Image.Image) -> tuple[Image.Image, float, float] | None:

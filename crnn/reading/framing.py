@@ -54,11 +54,11 @@ class Framed(NamedTuple):
     def trimmed(self) -> "Framed | None":
         """Level, with a small even margin around the ink. None where there is none."""
         framed = self
-        for _ in range(2):  # The first round may find only the inside of a dark border.
+        for _ in range(3):  # A round may find only the inside of a dark border, or look too coarsely.
             if (ink := _ink(framed.image)) is None:
                 return None
-            framed = framed._cut(ink)
-            if not ink.is_panel:
+            side, framed = min(framed.image.size), framed._cut(ink)
+            if not ink.is_panel and not side > 2 * max(_WORKING_SIDE, min(framed.image.size)):
                 break
         return framed
 

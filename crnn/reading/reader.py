@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from crnn.decoding.decoder import Decoded, Decoder
 from crnn.decoding.scores import Scores
@@ -57,7 +58,12 @@ class Reader:
         stages += [Line.reframed_views, Line.turned_views] if self.second_look else []
         with ThreadPoolExecutor(self.engine.threads) as pool:
             run: Any = pool.map if self.engine.threads > 1 else map
-            for window in _windows(enumerate(images), partial(run, self._load), self.engine.threads):
+            # An iterator may reuse or close an object once it moves on, so only files wait to be decoded.
+            drawn = (
+                (index, each) if _is_file(each) else self._load((index, each))
+                for index, each in enumerate(images)
+            )
+            for window in _windows(drawn, partial(run, self._load), self.engine.threads):
                 lines = [line for line in window if isinstance(line, Line) and not line.is_blank]
                 for stage in stages:
                     jobs = [job for jobs in run(partial(self._jobs, stage), lines) for job in jobs]
@@ -66,13 +72,15 @@ class Reader:
                             line.attempts.append(attempt)
                 yield from run(self._result, window)
 
-    def _load(self, numbered: tuple[int, ImageSource]) -> Line | CrnnError:
+    def _load(self, numbered: tuple[int, ImageSource] | Line | CrnnError) -> Line | CrnnError:
+        if not isinstance(numbered, tuple):
+            return numbered
         index, source = numbered
         try:
             image = load_image(source, self.engine.description.preprocess.mode)
         except CrnnError as error:
             return error
-        if (pages := image.info["pages"]) > 1:
+        if (pages := image.info["pages"]) > 1 and not isinstance(source, Image.Image):
             name = source if isinstance(source, str | os.PathLike) else "an image"
             log.warning(
                 "%s has %d pages, and only the first is read without `detector=FILE.onnx`", name, pages
@@ -118,6 +126,10 @@ class Reader:
             to_grey(image), len(decoded.chars), decoded.confidence, view.vertical
         )
         return replace(reading, several_lines=several_lines), probed
+
+
+def _is_file(source: ImageSource) -> bool:
+    return isinstance(source, str | os.PathLike | bytes)
 
 
 def _first_views(line: Line) -> list[tuple[View, float]]:

@@ -14,6 +14,7 @@ from crnn.reading.views import View, merit
 # In confidence a character.
 _REFRAME_BELOW, _TURN_BELOW = 0.91, 0.6
 _TURN_PENALTY = 0.6  # Most crops are the right way up.
+_ROOM_FOR_A_LINE = 100  # Pixels. What reads as one character may then be a line in a wide margin.
 _THINNEST_CHARACTER = 4  # Height over width.
 
 
@@ -51,6 +52,10 @@ class Line:
         self.trimmed = None if self.is_blank else Framed.whole(self.image).trimmed()
         if self.trimmed is None:
             return []
+        if (
+            min(self.trimmed.image.size) < min(self.image.size) / 3
+        ):  # It was too small to read, and passed for 一.
+            self.attempts = [attempt._replace(standing=_TURN_PENALTY) for attempt in self.attempts]
         if not is_tall(*self.trimmed.image.size):
             return [(View(self.trimmed), 1)]
         standing = 1 if is_tall(*self.image.size) else _TURN_PENALTY  # It is likelier a lone 1.
@@ -74,6 +79,8 @@ class Line:
 
     def _is_settled(self, bar: float) -> bool:
         best = self.best
+        if len(best.decoded.chars) <= 2 and min(self.image.size) >= _ROOM_FOR_A_LINE and not self.trimmed:
+            return False
         if self.image.height > _THINNEST_CHARACTER * self.image.width and not best.view.vertical:
             return False
         return best.decoded.clarity >= bar

@@ -7,7 +7,7 @@ from random import Random
 import numpy as np
 import pytest
 import torch
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, ImageSequence
 
 from crnn import CrnnError, Recognizer
 from crnn.files.alphabets import load_alphabet
@@ -187,3 +187,18 @@ def test_the_bundled_model_reads_with_the_language_model_unless_told_not_to(reco
     images = [typed("特级初榨橄榄油和土壤改良剂").resize((round(13.3 * size), size)) for size in range(9, 18)]
     default, builtin, greedy = (Recognizer.load(lm=lm).read(images) for lm in (None, "builtin", "none"))
     assert default == builtin != greedy
+
+
+def test_an_iterator_may_reuse_or_close_what_it_yields(recognizer, tmp_path):
+    texts = ["第一页", "第二页", "第三页"]
+    first, *rest = pages = [typed(text).resize((130, 50)) for text in texts]
+    first.save(tmp_path / "a.tif", save_all=True, append_images=rest)
+
+    def frames(buffer):
+        for page in pages:
+            buffer[:] = page
+            yield buffer
+
+    with Image.open(tmp_path / "a.tif") as tiff:
+        for images in (ImageSequence.Iterator(tiff), frames(np.zeros((50, 130), np.uint8))):
+            assert [reading.text for reading in recognizer.read(images)] == texts

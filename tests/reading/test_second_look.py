@@ -56,3 +56,10 @@ def test_any_small_image_gives_a_reading_inside_it(recognizer):
         assert 0 <= reading.confidence <= 1
         assert all(0 <= each.left <= each.right <= array.shape[1] for each in reading.chars)
         assert all(0 <= each.top <= each.bottom <= array.shape[0] for each in reading.chars)
+
+
+@pytest.mark.parametrize("size", [(700, 440), (900, 600), (1240, 1754)])
+def test_one_line_on_a_large_sheet_is_neither_dust_nor_a_stroke(recognizer, size):
+    sheet = Image.new("L", size, 255)
+    sheet.paste(typed(TEXT), (100, size[1] // 2))
+    assert recognizer.read(sheet)[0].text == TEXT

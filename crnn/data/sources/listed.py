@@ -46,7 +46,7 @@ class ListSource:
         if not len(self):
             why = Skips(self.bad_rows).explain() or "Give each image a row with its path and its text."
             raise CrnnError(f"{path} has no samples in the {format} format.\n{why}")
-        self._root, self._stale_parts = str((path if path.is_dir() else path.parent).absolute()), 0
+        self._root, self._stale_prefix = str((path if path.is_dir() else path.parent).absolute()), ""
 
     def __len__(self) -> int:
         return len(self._positions)
@@ -80,7 +80,7 @@ class ListSource:
         return f"{self.path}, {self._unit} {self._positions[i]} ({self._images[i][:200]})"
 
     def fingerprint(self) -> bytes:
-        digest = hashlib.blake2b(repr((self._root, self._stale_parts, len(self))).encode())
+        digest = hashlib.blake2b(repr((self._root, self._stale_prefix, len(self))).encode())
         for strings in (self._images, self._labels):
             digest.update(strings.data)
             digest.update(strings.offsets)
@@ -93,12 +93,12 @@ class ListSource:
         return digest.digest()
 
     def _image_file(self, i: int) -> str:
-        return image_file(self._root, self._images[i], self._stale_parts)
+        return image_file(self._root, self._images[i], self._stale_prefix)
 
     def find_images(self, folder: Path | None) -> None:
         """Paths start from `folder`, or from the list's own unless none of them is found there."""
         rows = range(0, len(self), max(1, len(self) // _PROBED_ROWS))
-        root, self._stale_parts = find_image_folder(self.path, [self._images[i] for i in rows], folder)
+        root, self._stale_prefix = find_image_folder(self.path, [self._images[i] for i in rows], folder)
         self._root = str(root.absolute())
 
 

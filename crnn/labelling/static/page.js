@@ -3,7 +3,7 @@ import { say, translate } from "./words.js";
 
 const $ = (id) => document.getElementById(id);
 const ROWS_A_FETCH = 12, ROWS_A_GRID = 24, ROWS_AHEAD = 6, UNDOABLE = 200;
-let view = sessionStorage.view ?? "doubtful", rows = [], current, progress, desk, exhausted = false;
+let view = sessionStorage.view ?? "doubtful", rows = [], current, progress, desk, exhausted = false, readWhenFetched;
 
 // One call at a time, in the order of the keys pressed.
 let queue = Promise.resolve();
@@ -50,6 +50,7 @@ function add(data, where = "append") {
 }
 
 async function fetchMore() {
+  readWhenFetched = progress.read;
   const count = isGrid() ? ROWS_A_GRID : ROWS_A_FETCH;
   const { result } = await call("lines", { view, search: $("search").value, shown: rows.map((row) => row.data.line), count });
   const wasAtEnd = !current || (current === rows.at(-1) && current.data.decision[0] !== "open" && exhausted);
@@ -142,11 +143,10 @@ $("search").oninput = () => (clearTimeout(searching), (searching = setTimeout(()
 new IntersectionObserver(([end]) => end.isIntersecting && rows.length && !exhausted && !isGrid() && inTurn(fetchMore)).observe($("status"));
 
 async function poll() {
-  const before = progress?.read;
   showProgress((await call("progress")).result);
   desk ??= progress.desk;
-  if (before === undefined) await open();
-  else if (exhausted && progress.read !== before && !(isGrid() && rows.length)) await fetchMore();
+  if (readWhenFetched === undefined) await open();
+  else if (exhausted && progress.read !== readWhenFetched && !(isGrid() && rows.length)) await fetchMore();
 }
 
 translate();

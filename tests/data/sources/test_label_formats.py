@@ -340,3 +340,15 @@ def test_a_stale_prefix_must_leave_one_image_and_the_folder_can_be_named(tmp_pat
             write(tmp_path / "set" / "val" / "gt.txt", "one/a.jpg\tx\ntwo/a.jpg\ty\n"),
             image_folder=tmp_path / "set" / "val",
         )
+
+
+def test_a_stale_prefix_never_pairs_a_label_with_another_image(tmp_path):
+    for number in range(99):
+        write(tmp_path / "val" / f"{number}.jpg", str(number))
+    rows = "".join(f"old/a/{number}.jpg\tx\n" for number in range(99))
+    source = open_source(write(tmp_path / "val" / "gt.txt", rows + "old/b/0.jpg\ty\n"))
+    assert source.image_bytes(98) == b"98"
+    with pytest.raises(CrnnError, match="missing image"):
+        source.image_bytes(99)
+    with pytest.raises(CrnnError, match="not under train"):
+        open_source(write(tmp_path / "train.txt", "train/0.jpg\tx\n"))
