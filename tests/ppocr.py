@@ -25,7 +25,7 @@ class TinyRecogniser(nn.Module):
 
     def forward(self, x):
         x = self.columns(self.cnn(x).flatten(1, 2).transpose(1, 2))
-        x = self.lstm(x.transpose(0, 1))[0].transpose(0, 1) if self.lstm else x.relu()
+        x = x.relu() + (self.lstm(x.transpose(0, 1))[0].transpose(0, 1) if self.lstm else x)
         return self.head(x).softmax(2)
 
 

@@ -44,8 +44,8 @@ def test_a_fine_tune_learns_new_characters_and_exports_the_same_graph(
         "synth.fonts=bundled",
     ]
     rates = [
-        "train.steps=400",
-        "train.lr=3e-3",
+        "train.steps=250",
+        "train.lr=1e-2",
         "train.guided=0.7",
         "finetune.replay=0.05",
         "finetune.freeze_early=0",
@@ -57,7 +57,7 @@ def test_a_fine_tune_learns_new_characters_and_exports_the_same_graph(
     )
     first, last = (row["val"]["val"]["ned"] for row in metrics(run, "val"))
     assert first < 0.2 and last > 0.5 and stored(run, "best.pt")["network"]["name"] == "ppocr"
-    assert cli("train", "--resume", f"output={run}", "train.steps=401").status == 0
+    assert cli("train", "--resume", f"output={run}", "train.steps=251").status == 0
 
     start.rename(original := tmp_path / "moved.onnx")
     assert cli("export", tmp_path / "tuned.onnx", "--checkpoint", run, "--for", "ppocr").status == 0
