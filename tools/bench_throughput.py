@@ -36,7 +36,7 @@ def lines_a_second(code: Path, words: list[str]) -> float:
     with tempfile.TemporaryDirectory() as run:
         command = [sys.executable, code / "train.py", "--config", "pretrain", *words, f"output={run}"]
         done = subprocess.run(
-            command, env=os.environ | {"PYTHONPATH": str(code)}, capture_output=True, text=True
+            command, cwd=code, env=os.environ | {"PYTHONPATH": str(code)}, capture_output=True, text=True
         )
         if done.returncode:
             raise SystemExit(done.stderr)
@@ -55,7 +55,12 @@ def main() -> None:
     args = parser.parse_intermixed_args()
     with tempfile.TemporaryDirectory() as folder:
         other = checked_out(args.revision, Path(folder))
-        words = [*_SAME_WORK, f"synth.fonts={args.fonts}", f"train.minutes={args.minutes}", *args.overrides]
+        words = [
+            *_SAME_WORK,
+            f"synth.fonts={Path(args.fonts).absolute()}",
+            f"train.minutes={args.minutes}",
+            *args.overrides,
+        ]
         words.append(f"finetune.checkpoint={other / 'crnn' / 'assets' / 'pretrained.pt'}")
         ratios = []
         for _ in range(args.rounds):

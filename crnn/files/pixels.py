@@ -1,5 +1,7 @@
 """Pixels of any depth, colour and transparency as 8-bit shades that show the text."""
 
+from typing import cast
+
 import numpy as np
 from PIL import Image
 
@@ -12,7 +14,7 @@ _MASK_LEVELS = 7
 _OWN_CONTRAST = 16  # Grey levels of spread among opaque pixels, from which they hold both paper and text.
 _DISTINCT_SHADES = 32  # Grey levels between two shades that the eye tells apart at once.
 _HALF = 128
-_PLAIN_CONTRAST = 24  # Grey levels of spread from which brightness shows the text, whatever the colours.
+_PLAIN_CONTRAST = 72  # Grey levels from which brightness shows the text, whatever the colours.
 _COLOUR_LEAD = 2.5  # How many times more the colours must spread, to be used in its place.
 _LEAST_COLOUR = 6
 _SAMPLED_PIXELS = 4096
@@ -55,19 +57,25 @@ def to_grey(image: Image.Image) -> Image.Image:
         if image.mode == "L"
         else _by_best_colour(image if image.mode == "RGB" else image.convert("RGB"))
     )
-    darkest, lightest = np.array(grey.getextrema())
+    darkest, lightest = _extremes(grey)
     is_mask = 0 < lightest - darkest <= _MASK_LEVELS and (lightest <= _MASK_LEVELS or grey.getcolors(2))
     if not is_mask:
         return grey
     return Image.fromarray((np.asarray(grey) - np.uint8(darkest)) * np.uint8(255 // (lightest - darkest)))
 
 
+def _extremes(grey: Image.Image) -> tuple[int, int]:
+    return cast(tuple[int, int], grey.getextrema())
+
+
 def _by_best_colour(image: Image.Image) -> Image.Image:
     """Brightness, or where that has no contrast, the first principal colour."""
     grey = image.convert("L")
-    step = image.width * image.height // _SAMPLED_PIXELS | 1
-    if (brightness := np.asarray(grey).ravel()[::step].std()) >= _PLAIN_CONTRAST:
+    darkest, lightest = _extremes(grey.reduce(3))  # So that a speck is no contrast.
+    if lightest - darkest >= _PLAIN_CONTRAST:
         return grey
+    step = image.width * image.height // _SAMPLED_PIXELS | 1
+    brightness = np.asarray(grey).ravel()[::step].std()
     sample = np.asarray(image).reshape(-1, 3)[::step].astype(np.float32)
     variances, axes = np.linalg.eigh(np.cov(sample.T, bias=True))
     if np.sqrt(max(0, variances[-1]) / 3) <= max(_LEAST_COLOUR, _COLOUR_LEAD * brightness):

@@ -2,7 +2,7 @@ import { Row } from "./row.js";
 import { say, translate } from "./words.js";
 
 const $ = (id) => document.getElementById(id);
-const ROWS_A_FETCH = 12, ROWS_A_GRID = 24, ROWS_AHEAD = 6, UNDOABLE = 200;
+const ROWS_A_FETCH = 12, ROWS_A_GRID = 18, ROWS_AHEAD = 6, UNDOABLE = 200;
 let view = sessionStorage.view ?? "doubtful", rows = [], current, progress, desk, exhausted = false, readWhenFetched;
 
 // One call at a time, in the order of the keys pressed.
