@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -54,6 +55,8 @@ def cli(capsys):
 def spawn():
     """Starts `python WORDS...` in the checkout, in a process group of its own."""
     started = []
+    # A shell's background job ignores Ctrl-C, and children would inherit that.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def start(*words, env=None, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"} | options
@@ -67,6 +70,7 @@ def spawn():
     yield start
     for process in started:
         process.kill()
+    signal.signal(signal.SIGINT, inherited)
 
 
 @pytest.fixture(scope="session")

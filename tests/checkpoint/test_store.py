@@ -15,7 +15,7 @@ def test_a_checkpoint_is_whole_plain_and_unwrapped(trained, tmp_path):
     )
     for path in (tmp_path / "copy.pt", trained / "last.pt"):
         stored = torch.load(path, weights_only=True)
-        assert stored["version"] == 1 and "中" in stored["alphabet"] and stored["preprocess"]["height"] == 32
+        assert stored["version"] == 2 and "中" in stored["alphabet"] and stored["preprocess"]["height"] == 32
         assert stored["weights"].keys() == loaded.network.state_dict().keys()
 
 
@@ -50,11 +50,15 @@ def test_output_rows_follow_their_characters(trained, lines, tmp_path):
     save_checkpoint(tmp_path / "moved.pt", after.description, after.network.state_dict())
     source = open_source(lines / "val")
     images = [source.image_bytes(row) for row in range(len(source))]
-    old, new = (
-        [each.text for each in Recognizer.load(path).read(images)]
-        for path in (trained, tmp_path / "moved.pt")
-    )
-    assert old == new and any(old)
+    reordered = with_alphabet(before, Alphabet(before.description.alphabet.chars[::-1]))
+    save_checkpoint(tmp_path / "reordered.pt", reordered.description, reordered.network.state_dict())
+    # 識 takes half of 识's confidence, which changes the lines that get a second look.
+    for name, second_look in (("moved.pt", False), ("reordered.pt", True)):
+        old, new = (
+            [each.text for each in Recognizer.load(path, second_look=second_look).read(images)]
+            for path in (trained, tmp_path / name)
+        )
+        assert old == new and any(old)
     rows = after.network.head.weight
     assert torch.equal(*rows[shuffled.encode("識识")])
 
