@@ -1,5 +1,6 @@
 """The processes of one run, whether torchrun or `train.devices` started them."""
 
+import gc
 import os
 import socket
 import subprocess
@@ -12,6 +13,7 @@ from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
+import torch.distributed.nn  # Imported after a group is made, it would keep that group in default arguments.
 
 from crnn.errors import CrnnError
 from crnn.reading.engines.with_torch import choose_device
@@ -21,7 +23,7 @@ LOST_RANK = "another process of this run has stopped; see its message, then resu
 _PATIENCE = timedelta(hours=2)  # One rank may index millions of lines while the others wait.
 
 
-@dataclass(frozen=True)
+@dataclass
 class Ranks:
     """Control messages go over gloo, so that they never wait for a GPU."""
 
@@ -83,9 +85,13 @@ def join_ranks(device_name: str, devices: int, command: Sequence[str]) -> Iterat
     try:
         use_nccl = device.type == "cuda" and dist.is_nccl_available()
         dist.init_process_group("nccl" if use_nccl else "gloo", timeout=_PATIENCE)
-        yield Ranks(
+        ranks = Ranks(
             device, dist.get_rank(), count, local_count, dist.new_group(backend="gloo", timeout=_PATIENCE)
         )
+        yield ranks
+        # A group's threads end with its last reference. One that outlives Python can abort the process.
+        ranks.control = None
+        gc.collect()
         dist.destroy_process_group()
         if any(follower.wait() not in (0, 130, 143) for follower in followers):
             raise CrnnError(LOST_RANK)

@@ -71,3 +71,14 @@ def test_a_lost_rank_ends_the_run_with_a_message(spawn, small_run, tmp_path, wai
     _, err = process.communicate(timeout=60)
     assert process.returncode == 1 and "another process of this run has stopped" in err, err
     assert torch.load(tmp_path / "last.pt", weights_only=True)["weights"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_no_thread_of_a_group_outlives_the_run(spawn, small_run, tmp_path):
+    script = (
+        "import pathlib, sys; from crnn.cli import main; assert main(sys.argv[1:]) == 0; "
+        "print('threads:', [name.read_text() for name in pathlib.Path('/proc/self/task').glob('*/comm')])"
+    )
+    words = ["train", *small_run, "train.steps=1", "train.devices=2", f"output={tmp_path}"]
+    out, err = spawn("-c", script, *words).communicate()
+    assert "2 processes" in err and "gloo" not in out.split("threads:")[1]
