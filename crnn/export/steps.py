@@ -50,7 +50,18 @@ def traced(module: nn.Module, example: tuple[Tensor, ...], inputs: Axes, outputs
             output_names=list(outputs),
             dynamic_axes=inputs | outputs,
         )
-    return onnx.load_from_string(file.getvalue())
+    return _with_own_weights(onnx.load_from_string(file.getvalue()))
+
+
+def _with_own_weights(model: Any) -> Any:
+    """torch stores equal weights once, behind Identity nodes, in which the quantiser finds no weights."""
+    graph = model.graph
+    stored = {weights.name: weights for weights in graph.initializer}
+    for node in [node for node in graph.node if node.op_type == "Identity" and node.input[0] in stored]:
+        graph.initializer.append(stored[node.input[0]])
+        graph.initializer[-1].name = node.output[0]
+        graph.node.remove(node)
+    return model
 
 
 def write_checked(

@@ -40,6 +40,18 @@ def test_int8_is_smaller_and_reads_about_as_well(cli, exported, tmp_path):
     assert quantised["ned"] > full["ned"] - 0.01 > 0.9
 
 
+def test_int8_takes_a_network_whose_layers_hold_equal_weights(tmp_path):
+    checkpoint = load_checkpoint("pretrained")
+    for block in checkpoint.network.cnn.layers:
+        if hasattr(block, "second"):  # As a block that has just been added is.
+            block.second.norm.weight.data.zero_()
+            block.second.norm.bias.data.zero_()
+            block.first.load_state_dict(block.second.state_dict())
+    export.export_onnx(checkpoint, tmp_path / "model.onnx", int8=True)
+    kinds = {node.op_type for node in onnx.load(tmp_path / "model.onnx").graph.node}
+    assert "QLinearConv" in kinds and "Conv" not in kinds
+
+
 def test_demo_and_eval_run_an_export_without_torch(spawn, exported):
     script = (
         "import sys; sys.modules['torch'] = None; from crnn.cli import main; "
