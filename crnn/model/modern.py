@@ -90,9 +90,11 @@ class _BiLstm(nn.Module):
         self.leftward = nn.LSTM(2 * hidden, hidden, batch_first=True)
 
     def forward(self, x: Tensor, reversal: Tensor) -> Tensor:
-        # Half precision gains an LSTM little, and not every device has it.
-        with torch.autocast(x.device.type, enabled=False):
-            normed = self.norm(x)
+        # An LSTM gains from bfloat16 on a CPU. cuDNN's would run in float16, unscaled.
+        halves = x.is_cpu and torch.is_autocast_enabled("cpu")
+        halves = halves and torch.get_autocast_dtype("cpu") == torch.bfloat16
+        with torch.autocast(x.device.type, torch.bfloat16 if halves else None, enabled=halves):
+            normed = self.norm(x).bfloat16() if halves else self.norm(x)
             rightward, _ = self.rightward(normed)
             leftward, _ = self.leftward(normed.gather(1, reversal))
             leftward = leftward.gather(1, reversal[..., : self.leftward.hidden_size])
