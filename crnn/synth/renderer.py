@@ -1,6 +1,6 @@
 """A labelled line from a random generator."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from random import Random
 from typing import Any, NamedTuple
 
@@ -43,8 +43,9 @@ class Renderer:
         self.faces = find_faces(config.fonts, self._em)
         chars = [char for char in dict.fromkeys(alphabet.chars) if len(char) == 1]
         drawable = [char for char in chars if char == " " or (not char.isspace() and self._can_draw(char))]
-        self.undrawable = sorted(set(chars) - set(drawable))
-        if not set(drawable) - {" "}:
+        self._drawable = frozenset(drawable)
+        self.undrawable = sorted(set(chars) - self._drawable)
+        if not self._drawable - {" "}:
             raise CrnnError("synth.fonts: no font has any character of the alphabet; add 'bundled'")
         self._text = TextSampler(config, drawable, focus)
         self._traditional = Traditional(drawable, self._can_draw, config.rare)
@@ -66,11 +67,17 @@ class Renderer:
             text += f"; no font has {len(self.undrawable)} characters: {''.join(self.undrawable[:20])!r}"
         return text
 
-    def line(self, rng: Random, mode: str = "L") -> Line:
+    def drawable(self, texts: Iterable[str]) -> list[str]:
+        """The different ones among `texts` that are short enough, and that the fonts can show."""
+        short = (text for text in dict.fromkeys(texts) if len(text) <= self._config.max_length)
+        return list(filter(self._drawable.issuperset, short))
+
+    def line(self, rng: Random, mode: str = "L", text: str | None = None) -> Line:
         config = self._config
         name = rng.choices(list(config.looks), list(config.looks.values()))[0]
         look = LOOKS[name]
-        text = "" if rng.random() < config.blank else self._text.draw(rng, readout=look.displayed > 0)
+        if text is None:
+            text = "" if rng.random() < config.blank else self._text.draw(rng, readout=look.displayed > 0)
         if text:
             converts = rng.random() < config.traditional
             shown, label = self._traditional(text, rng) if converts else (text, text)

@@ -1,7 +1,5 @@
 """A fine-tune's language model: counted from the training labels, and weighted by validation."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -10,23 +8,20 @@ from crnn.checkpoint.description import Description
 from crnn.decoding.decoder import Decoder
 from crnn.decoding.language_model import DEFAULT_WEIGHT
 from crnn.decoding.ngrams import count_grams
-from crnn.errors import CrnnError
 from crnn.evaluation.metrics import Score
 from crnn.evaluation.outcomes import read_source
 from crnn.model.network import Network
 from crnn.reading.engines.with_torch import TorchEngine
 from crnn.reading.reader import Reader
 from crnn.training.input.datasets import Datasets
-from crnn.training.input.feeds import StoredFeed
 from crnn.training.ranks import Ranks
 
 _WEIGHTS = (DEFAULT_WEIGHT, 0.6, 1.2, 0.3, 0.0)  # A tie goes to the first.
-_MAX_COUNTED_LINES = 300_000  # Of a source.
 _MAX_TRIED_LINES = 1000  # Of a validation set.
 
 
 def with_labels(model: Description, datasets: Datasets) -> Description:
-    counts = count_grams(_labels(datasets.stored_feeds().values()), model.decoding.counts)
+    counts = count_grams(datasets.labels(), model.decoding.counts)
     return replace(model, decoding=replace(model.decoding, counts=counts))
 
 
@@ -47,10 +42,3 @@ def with_best_weight(model: Description, network: Network, datasets: Datasets, r
         merits += [(total.accuracy, total.ned) for total in totals]
     best = max(range(len(_WEIGHTS)), key=lambda place: tuple(merits[place]))
     return replace(model, decoding=replace(model.decoding, weight=_WEIGHTS[best]))
-
-
-def _labels(feeds: Iterable[StoredFeed]) -> Iterator[str]:
-    for feed in feeds:
-        for row in feed.rows[:: len(feed.rows) // _MAX_COUNTED_LINES + 1]:
-            with suppress(CrnnError):  # Reported when its turn to be trained on comes.
-                yield feed.source.label(int(row))

@@ -78,6 +78,9 @@ class FinetuneConfig(Section):
     std: float | None = key(None, "what it then divides them by")
     add_characters: bool = key(True, "add the labels' new characters; otherwise their lines are skipped")
     replay: float = key(0.0, "the share of rendered lines in each batch", ge=0, lt=1)
+    replay_labels: Share = key(
+        0.0, "the share of those whose text is one of your Chinese labels; less if there are under 1,000"
+    )
     blend: float = key(
         0.0,
         "the share of the starting weights that is mixed back into `best.pt` (WiSE-FT), where validation "

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import pytest
 import torch
 
 from crnn import Recognizer
@@ -51,6 +52,19 @@ def test_a_new_character_is_learnt_from_the_replay_alone(cli, trained, lines, pl
     assert (
         sum(each.text == "雪中" for each in Recognizer.load(tmp_path / "run" / "best.pt").read(images)) >= 8
     )
+
+
+def test_the_replay_draws_the_chinese_labels_that_are_trained_on(trained, lines, tmp_path):
+    words = [f"finetune.checkpoint={trained}", f"data.train={lines / 'train'}", f"output={tmp_path}"]
+    words += ["synth.fonts=bundled", "synth.max_length=5", "synth.traditional=0", "finetune.replay=0.5"]
+    run = Run(load_config(None, [*words, "finetune.replay_labels=0.8"]), Ranks(torch.device("cpu")), False)
+    stored, _, of_labels = run.datasets.feeds
+    trained_on = {stored.source.label(int(row)) for row in stored.rows}
+    wanted = {label for label in trained_on if len(label) <= 5 and not label.isdigit()}
+    drawn = {run.model.alphabet.decode(of_labels.sample(place, []).classes) for place in range(100)}
+    assert len(drawn) > 50 and drawn <= wanted == set(of_labels.texts)
+    own, general, labels = run.datasets.weights
+    assert general + labels == pytest.approx(own) and labels / own == pytest.approx(0.8 * len(wanted) / 1000)
 
 
 def test_a_frozen_cnn_stays_as_it_was_and_characters_can_be_dropped(cli, trained, lines, tmp_path, stored):

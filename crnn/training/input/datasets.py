@@ -2,7 +2,7 @@
 
 import logging
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,6 +16,7 @@ from crnn.data.lmdb_writer import write_lmdb
 from crnn.data.skips import Skip
 from crnn.data.sources import Source, open_source
 from crnn.errors import CrnnError
+from crnn.script import is_han
 from crnn.synth.output import render_samples
 from crnn.synth.renderer import Renderer
 from crnn.training.config import Config
@@ -27,6 +28,8 @@ log = logging.getLogger(__name__)
 _NO_DIGESTS = np.zeros(0, np.uint64)
 _MAX_HOLDOUT = 2000
 _MIN_LINES_TO_HOLD_OUT = 20
+_MAX_LABELS = 300_000  # Of a source.
+_LABELS_FOR_A_WHOLE_SHARE = 1000  # Fewer, drawn as often, would be learnt by rote.
 
 
 @dataclass
@@ -43,6 +46,13 @@ class Datasets:
 
     def stored_feeds(self) -> dict[int, StoredFeed]:
         return {place: feed for place, feed in enumerate(self.feeds) if isinstance(feed, StoredFeed)}
+
+    def labels(self) -> Iterator[str]:
+        """Of the stored lines that are trained on."""
+        for feed in self.stored_feeds().values():
+            for row in feed.rows[:: len(feed.rows) // _MAX_LABELS + 1]:
+                with suppress(CrnnError):  # Reported when its turn to be trained on comes.
+                    yield feed.source.label(int(row))
 
     def fingerprint(self) -> list[int]:
         """Of each stored set's rows and some of its labels, so that a moved copy is still the same."""
@@ -99,9 +109,7 @@ class DatasetOpener:
                 )
                 datasets.weights.append(entry.weight or 1)
         if weight := replay_weight(config.finetune, sum(datasets.weights)):
-            renderer = self._renderer(SourceConfig(synth={}, name="replay"), model, added, "train")
-            datasets.feeds.append(RenderedFeed(renderer, model, f"replay/{config.seed}"))
-            datasets.weights.append(weight)
+            self._add_replay(datasets, weight, model, added)
 
         entries = config.data.val
         if not entries and not self._train and config.data.holdout:
@@ -112,6 +120,21 @@ class DatasetOpener:
                 on_skip(skip)
             datasets.add_validation(entry.title, source, np.arange(len(source)), config.train.val_lines)
         return datasets
+
+    def _add_replay(self, datasets: Datasets, weight: float, model: Description, added: list[str]) -> None:
+        seed, share = self._config.seed, self._config.finetune.replay_labels
+        renderer = self._renderer(SourceConfig(synth={}, name="replay"), model, added, "train")
+        # Codes have no words to learn, and would only crowd out what is to be remembered.
+        chinese = (label for label in datasets.labels() if any(map(is_han, label)))
+        texts = renderer.drawable(chinese) if share else []
+        share *= min(1, len(texts) / _LABELS_FOR_A_WHOLE_SHARE)
+        if share < 1:
+            datasets.feeds.append(RenderedFeed(renderer, model, f"replay/{seed}"))
+            datasets.weights.append(weight * (1 - share))
+        if share:
+            datasets.feeds.append(RenderedFeed(renderer, model, f"labels/{seed}", texts))
+            datasets.weights.append(weight * share)
+            log.info("replay: %.0f%% of it draws the text of %s labels", 100 * share, f"{len(texts):,}")
 
     def _usable(self, place: int, model: Description, on_skip: Callable[[Skip], None]) -> Selection:
         source, frames = self._train[place], partial(frames_for, model.spec, model.preprocess)

@@ -1,5 +1,6 @@
 """Endless, repeatable sequences of training samples: stored ones and rendered ones."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from random import Random
 from typing import NamedTuple, Protocol
@@ -117,14 +118,17 @@ class StoredFeed:
 
 @dataclass
 class RenderedFeed:
+    """Lines of the renderer's own text, or of `texts` if there are any."""
+
     renderer: Renderer
     model: Description
     stream: str
+    texts: Sequence[str] = ()
 
     def sample(self, position: int, skips: list[Skip]) -> Sample:
         rng, preprocess = Random(f"{self.stream}/{position}"), self.model.preprocess
         for _ in range(_TRIES):
-            line = self.renderer.line(rng, preprocess.mode)
+            line = self.renderer.line(rng, preprocess.mode, rng.choice(self.texts) if self.texts else None)
             image, classes = preprocess.resize(line.image), self.model.alphabet.encode(line.text)
             if _fits(self.model, classes, image.width):
                 return Sample(preprocess.normalise(image), classes, line.centres * image.width)
