@@ -36,6 +36,8 @@ _PAIRS = (
     "<>",
     "〔〕",
 )
+_JOINTS = "    ··&.|~-"
+_NARROW_LETTER = re.compile(r"(l|[ftr](?!.*l))\1?")
 _ADDRESS_PARTS = ("省", "市", "区", "县", "镇", "街道", "路", "大道", "村")
 
 
@@ -105,7 +107,7 @@ class TextSampler:
     def _phrase(self, rng: Random, length: int) -> str:
         text = self._word(rng)
         while len(text) < length:
-            text += (" " if rng.random() < 0.04 else "") + self._word(rng)
+            text += (rng.choice(_JOINTS) if rng.random() < 0.08 else "") + self._word(rng)
         return text[: length + 1]
 
     def _name(self, rng: Random, length: int) -> str:
@@ -202,6 +204,8 @@ class TextSampler:
         if rng.random() < 0.3:  # Made-up words keep the model reading letters, not guessing words.
             other = self._english.draw(rng)
             word = word[: rng.randint(1, 4)] + rng.choice("aeiouyjkqvwxzhg") + other[-rng.randint(1, 4) :]
+        elif rng.random() < 0.2:  # Doubled narrow letters are what CTC loses.
+            word = _NARROW_LETTER.sub(r"\1\1", word, 1)
         return (word, word.capitalize(), word.upper())[case]
 
     def _own(self, rng: Random) -> str:
