@@ -1,6 +1,7 @@
 """CTC prefix beam search, under a language model and a pattern if there are any."""
 
 import heapq
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from crnn.decoding.scores import PLAUSIBLE, Scores
 
 _RIVALS = 8  # In a frame.
 _NEGLIGIBLE = 2e-4  # Of the best prefix's weight.
+_HOPELESS = 3e-4  # The same, for an extension that the language model has yet to weigh.
 _FORCED_RIVALS, _FORCED_WIDTH, _FORCED_STATES = 2, 3, 150
 
 # A frame: the blank's chance, each column's, and the columns worth trying in a state of the pattern.
@@ -56,15 +58,17 @@ class BeamSearch:
 
     def __call__(self, scores: Scores, width: int, floor: float = PLAUSIBLE) -> list[Hypothesis]:
         """The best first, from the classes within `floor` of each frame's best."""
-        least = _NEGLIGIBLE * np.exp(floor - PLAUSIBLE)
+        leeway = math.exp(floor - PLAUSIBLE)
 
         def prune(prefixes: dict[tuple[int, ...], _Prefix]) -> list[tuple[int, ...]]:
             best = sorted(((prefix.weight, columns) for columns, prefix in prefixes.items()), reverse=True)[
                 :width
             ]
-            return [columns for weight, columns in best if weight >= least * best[0][0]]
+            return [columns for weight, columns in best if weight >= _NEGLIGIBLE * leeway * best[0][0]]
 
-        return self._search(scores, _doubtful_frames(scores.log_probs, floor, max(_RIVALS, width)), prune)
+        frames = _doubtful_frames(scores.log_probs, floor, max(_RIVALS, width))
+        # A pattern may yet rule out all the likelier ones.
+        return self._search(scores, frames, prune, 0 if self.pattern else _HOPELESS * leeway)
 
     def forced(self, scores: Scores, width: int = _FORCED_WIDTH) -> list[Hypothesis]:
         """Through every state of the pattern, however unlikely its classes."""
@@ -85,12 +89,12 @@ class BeamSearch:
         )
 
     def _search(
-        self, scores: Scores, frames: Iterator[_Frame], prune: Callable[..., Any]
+        self, scores: Scores, frames: Iterator[_Frame], prune: Callable[..., Any], hopeless: float = 0
     ) -> list[Hypothesis]:
         beam = {(): _Prefix("", 1.0, self.pattern.start if self.pattern else True, 1.0)}
         prefixes: dict[tuple[int, ...], _Prefix]
         for blank, chance_of, worth_trying in frames:
-            prefixes = {}
+            prefixes, least = {}, hopeless * next(iter(beam.values())).weight if beam else 0
             for columns, old in beam.items():
                 stays = old.ending_in_char * chance_of(columns[-1]) if columns else 0
                 total = old.ending_in_blank + old.ending_in_char
@@ -99,9 +103,11 @@ class BeamSearch:
                 for column in worth_trying(old.state):
                     # A double needs a blank between.
                     reach = old.ending_in_blank + (0 if columns[-1:] == (column,) else old.ending_in_char)
+                    if (chance := reach * chance_of(column)) * old.factor <= least:
+                        continue
                     longer = (*columns, column)
-                    if reach and (new := prefixes.get(longer) or self._extended(old, scores.classes[column])):
-                        new.ending_in_char += reach * chance_of(column)
+                    if new := prefixes.get(longer) or self._extended(old, scores.classes[column]):
+                        new.ending_in_char += chance
                         prefixes[longer] = new
             beam = {columns: prefixes[columns] for columns in prune(prefixes) if prefixes[columns].weight}
         return [

@@ -11,7 +11,7 @@ from crnn.decoding.confidence import frame_confidences
 from crnn.decoding.scores import Scores
 from crnn.script import is_han
 
-_BEYOND_DOUBT = 0.997  # From this chance, the language model hardly ever changes a frame.
+_BEYOND_DOUBT = 0.99  # From this chance, the language model hardly ever changes a frame.
 _CONTEXT = 2  # Characters on each side, as far as the language model looks.
 
 
