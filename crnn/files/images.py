@@ -24,9 +24,10 @@ _EXIF_ORIENTATION = 0x0112
 _OBLONG_PIXELS = (1.2, 4.2)  # A fax's are 2.08 or 0.52 times as high as wide. Other ratios are noise.
 
 
-def load_image(source: ImageSource, mode: str = "L") -> Image.Image:
-    """Of `mode` L or RGB. Its `info` gives the file's "pages", and the "stretch" that made its pixels square.
+def load_image(source: ImageSource, mode: str | None = "L") -> Image.Image:
+    """Of `mode` L or RGB, or for None, in colour if it has any.
 
+    Its `info` gives the file's "pages", and the "stretch" that made its pixels square.
     Arrays are (H, W), (H, W, C) or (C, H, W), with colour in RGB order.
     """
     if isinstance(source, str | os.PathLike) and os.path.isdir(source):  # noqa: PTH112 (never raises)

@@ -36,13 +36,13 @@ def eight_bit(array: np.ndarray) -> np.ndarray:
     return np.rint(values).astype(np.uint8)
 
 
-def in_mode(image: Image.Image, mode: str) -> Image.Image:
-    """L or RGB. Colours are kept where the image has some, and no transparency to judge."""
+def in_mode(image: Image.Image, mode: str | None) -> Image.Image:
+    """L, RGB, or for None whichever suits. Colours are kept where there is no transparency to judge."""
     if mode == "L":
         return to_grey(image)
     has_colours = image.mode in ("RGB", "P", "CMYK", "YCbCr") and not image.has_transparency_data
     is_opaque = image.mode == "RGBA" and image.getchannel("A").getextrema() == (255, 255)
-    return (image if has_colours or is_opaque else to_grey(image)).convert(mode)
+    return image.convert("RGB") if has_colours or is_opaque else to_grey(image).convert(mode or "L")
 
 
 def to_grey(image: Image.Image) -> Image.Image:

@@ -4,14 +4,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageFilter
+from PIL import Image, ImageFilter, ImageOps
 
 from crnn.reading.crops import unstacked
 
 _WORKING_SIDE = 96  # The shorter side at which ink is looked for.
 _LEAST_INK = 24  # Grey levels from the background.
 _QUIET_ROW = 0.06  # Of the busiest row's ink; less is dust, or the tip of a neighbouring line.
-_MARGIN = 0.1  # In text heights.
+_MARGIN, _PADDING = 0.1, 0.06  # In text heights.
 _LEAST_RISE = 0.2  # In text heights, from end to end. Less is not worth a resampling.
 _SPECK = 0.14  # Of the image's shorter side.
 _DENSE_ENOUGH = 0.12  # Of ink around a point, for it to be text whatever else is there.
@@ -51,6 +51,12 @@ class Framed(NamedTuple):
         line, start, end = found
         return self._then(line, (0, self.image.width / line.height, 0, (end - start) / line.width, 0, start))
 
+    def padded(self) -> "Framed":
+        """With a little of the border's shade all around, since a tight crop hides where strokes end."""
+        room = max(1, round(_PADDING * min(self.image.size)))
+        shade = np.median(border_of(np.atleast_3d(self.image)), 0).astype(int).tolist()
+        return self._then(ImageOps.expand(self.image, room, tuple(shade)), (1, 0, -room, 0, 1, -room))
+
     def trimmed(self) -> "Framed | None":
         """Level, with a small even margin around the ink. None where there is none."""
         framed = self
@@ -87,6 +93,10 @@ class Framed(NamedTuple):
         return Framed(image, self.to_original @ np.reshape((*back, 0, 0, 1), (3, 3)), self.rotation + degrees)
 
 
+def border_of(pixels: np.ndarray) -> np.ndarray:
+    return np.concatenate((pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]))
+
+
 class _Ink(NamedTuple):
     """Inked points (N, 2). A panel is a solid box of most of the height, and so no stroke."""
 
@@ -99,7 +109,7 @@ class _Ink(NamedTuple):
 def _ink(image: Image.Image) -> _Ink | None:
     shrink = max(1, min(image.size) // _WORKING_SIDE)
     pixels = np.atleast_3d(np.asarray(image.reduce(shrink), np.int16))
-    background = np.median(np.concatenate((pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1])), 0)
+    background = np.median(border_of(pixels), 0)
     distance = np.abs(pixels - background.astype(np.int16)).max(2)
     if distance.max() < _LEAST_INK:
         return None

@@ -55,7 +55,7 @@ class Reader:
     def probe(self, images: Iterable[ImageSource], probe: Probe | None) -> Iterator[tuple[Result, Any]]:
         """With each result, what `probe` made of the scores behind it; None where there are none."""
         stages: list[Callable[[Line], list[tuple[View, float]]]] = [_first_views]
-        stages += [Line.reframed_views, Line.turned_views] if self.second_look else []
+        stages += [Line.reframed_views, Line.padded_views, Line.turned_views] if self.second_look else []
         with ThreadPoolExecutor(self.engine.threads) as pool:
             run: Any = pool.map if self.engine.threads > 1 else map
             # An iterator may reuse or close an object once it moves on, so only files wait to be decoded.
@@ -75,9 +75,9 @@ class Reader:
     def _load(self, numbered: tuple[int, ImageSource] | Line | CrnnError) -> Line | CrnnError:
         if not isinstance(numbered, tuple):
             return numbered
-        index, source = numbered
+        (index, source), mode = numbered, self.engine.description.preprocess.mode
         try:
-            image = load_image(source, self.engine.description.preprocess.mode)
+            image = load_image(source, None if self.second_look and mode == "L" else mode)
         except CrnnError as error:
             return error
         if (pages := image.info["pages"]) > 1 and not isinstance(source, Image.Image):
@@ -85,7 +85,11 @@ class Reader:
             log.warning(
                 "%s has %d pages, and only the first is read without `detector=FILE.onnx`", name, pages
             )
-        return Line(index, image, is_blank=is_blank(to_grey(image)))
+        grey = to_grey(image)
+        if image.mode == mode:
+            return Line(index, image, is_blank=is_blank(grey))
+        grey.info = image.info
+        return Line(index, grey, colours=image, is_blank=is_blank(grey))
 
     def _jobs(self, stage: Callable[[Line], list[tuple[View, float]]], line: Line) -> list[_Job]:
         preprocess = self.engine.description.preprocess

@@ -7,6 +7,7 @@ from PIL import Image
 
 from crnn.decoding.decoder import Decoded
 from crnn.preprocess import is_tall
+from crnn.reading.colours import against_border
 from crnn.reading.crops import is_dust
 from crnn.reading.framing import Framed
 from crnn.reading.views import View, merit
@@ -37,6 +38,7 @@ class Line:
 
     index: int
     image: Image.Image
+    colours: Image.Image | None = None  # Those that `image` has lost.
     attempts: list[Attempt] = field(default_factory=list)
     trimmed: Framed | None = None
     is_blank: bool = False
@@ -64,6 +66,14 @@ class Line:
             (View(self.trimmed), 1),
             *((View(each, True), standing) for each in (side, self.trimmed.unstacked()) if each),
         ]
+
+    def padded_views(self) -> list[tuple[View, float]]:
+        if self.is_blank or is_tall(*self.image.size) or self._is_settled(_REFRAME_BELOW):
+            return []
+        framed = Framed.whole(self.image)
+        if self.colours:
+            framed = framed._replace(image=against_border(self.colours))
+        return [(View(framed.padded()), 1)]
 
     def turned_views(self) -> list[tuple[View, float]]:
         if self.trimmed is None or self._is_settled(_TURN_BELOW):

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageChops, ImageDraw, ImageOps
 
 from crnn import Recognizer
 from tests.drawing import typed
@@ -25,6 +25,19 @@ def test_a_loose_or_turned_line_is_read_and_located_in_the_original(recognizer, 
         assert (
             np.hypot((char.left + char.right) / 2 - centre[0], (char.top + char.bottom) / 2 - centre[1]) < 20
         )
+
+
+@pytest.mark.parametrize("colour", [(230, 0, 20), (0, 20, 230)])
+def test_colour_parts_the_text_from_what_runs_across_it(recognizer, colour):
+    line = typed(TEXT).convert("RGB")
+    marks = Image.new("RGB", line.size, "white")
+    for x in range(-40, line.width, 13):
+        ImageDraw.Draw(marks).line((x, 0, x + 40, line.height), colour, 6)
+    marked = ImageChops.multiply(line, marks)
+    (reading,), (in_grey,) = recognizer.read(marked), recognizer.read(marked.convert("L"))
+    assert reading.text == TEXT != in_grey.text
+    centres = [(char.left + char.right) / 2 for char in reading.chars]
+    assert np.abs(centres - (26 + 40 * np.arange(len(TEXT)))).max() < 15
 
 
 def test_it_can_be_switched_off(cli, tmp_path):
@@ -52,6 +65,8 @@ def test_dust_is_no_text(recognizer):
 def test_any_small_image_gives_a_reading_inside_it(recognizer):
     rng = np.random.default_rng(0)
     arrays = [(rng.random(rng.integers(1, 60, 2)) < rng.random() ** 3) * np.uint8(255) for _ in range(150)]
+    arrays += [rng.integers(0, 256, (*rng.integers(5, 60, 2), 3), np.uint8) for _ in range(30)]
+    arrays += [np.array([[(255, 0, 0), (0, 0, 255)] * 4], np.uint8)]
     for array, reading in zip(arrays, recognizer.read(arrays), strict=True):
         assert 0 <= reading.confidence <= 1
         assert all(0 <= each.left <= each.right <= array.shape[1] for each in reading.chars)
