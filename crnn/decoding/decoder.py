@@ -17,6 +17,7 @@ from crnn.decoding.confidence import posteriors
 from crnn.decoding.doubts import Doubts
 from crnn.decoding.language_model import Decoding, LanguageModel
 from crnn.decoding.likelihood import forced_path
+from crnn.decoding.one_script import in_one_script
 from crnn.decoding.pattern import Pattern
 from crnn.decoding.scores import Scores
 from crnn.errors import CrnnError
@@ -91,6 +92,7 @@ class Decoder:
 
     def __call__(self, scores: Scores) -> Decoded:
         scores = scores if self.needs_every_class else scores.plausible()
+        scores = in_one_script(scores, self._chars) if self._lm else scores
         path, free = self._unconstrained(scores)
         best, clarity, ranked = free, _clarity(free), []
         if self._allowed is not None:

@@ -178,6 +178,24 @@ def test_the_language_model_mends_words_in_either_script_and_spares_what_is_clea
     assert "".join(decoder(spoken(seen, alphabet)).chars) == seen
 
 
+@pytest.mark.parametrize(
+    ("seen", "twin", "meant"),
+    [
+        ("请开門", "门", "请开门"),
+        ("請開门", "門", "請開門"),
+        ("大門", "门", "大门"),
+        ("请开門", "", "请开門"),
+    ],
+)
+def test_a_doubtful_form_follows_the_lines_script_and_a_clear_one_stays(seen, twin, meant):
+    alphabet = Alphabet(dict.fromkeys(seen + twin))
+    scores = spoken(seen, alphabet, [(len(seen) - 1, twin, 0.45)] if twin else [])
+    for alternatives in (0, 2):
+        found = Decoder(alphabet, Decoding(0.9), alternatives=alternatives)(scores)
+        assert "".join(found.chars) == meant and 0.5 < found.confidence <= 1
+    assert "".join(Decoder(alphabet)(scores).chars) == seen
+
+
 def test_a_users_words_join_the_language_model(tmp_path):
     (tmp_path / "words.txt").write_text("骁腾\r\n", encoding="gb18030")
     alphabet = Alphabet("骁晓腾")
