@@ -51,6 +51,11 @@ class Framed(NamedTuple):
         line, start, end = found
         return self._then(line, (0, self.image.width / line.height, 0, (end - start) / line.width, 0, start))
 
+    def widened(self, factor: float) -> "Framed":
+        width, height = self.image.size
+        image = self.image.resize((round(width * factor), height), Image.Resampling.BICUBIC)
+        return self._then(image, (width / image.width, 0, 0, 0, 1, 0))
+
     def padded(self) -> "Framed":
         """With a little of the border's shade all around, since a tight crop hides where strokes end."""
         room = max(1, round(_PADDING * min(self.image.size)))

@@ -14,6 +14,8 @@ from crnn.reading.views import View, merit
 
 # In confidence a character.
 _REFRAME_BELOW, _TURN_BELOW = 0.91, 0.6
+_WIDEN_BELOW = 0.9  # In confidence a line.
+_WIDER, _FEWEST_NARROW = 1.25, 3
 _TURN_PENALTY = 0.6  # Most crops are the right way up.
 _ROOM_FOR_A_LINE = 100  # Pixels. What reads as one character may then be a line in a wide margin.
 _THINNEST_CHARACTER = 4  # Height over width.
@@ -86,6 +88,15 @@ class Line:
         else:
             views = [(framed.turned(degrees), False) for degrees in (90, 180, 270)]
         return [(View(each, vertical), _TURN_PENALTY) for each, vertical in views if each]
+
+    def widened_views(self) -> list[tuple[View, float]]:
+        """Narrow letters and points crowd the frames, which need a blank between doubles."""
+        view, decoded, _, standing = self.best
+        narrow = sum(char.isascii() for char in decoded.chars)
+        if self.is_blank or view.vertical or narrow < max(_FEWEST_NARROW, len(decoded.chars) / 2):
+            return []
+        is_sure = decoded.clarity ** len(decoded.chars) >= _WIDEN_BELOW
+        return [] if is_sure else [(View(view.framed.widened(_WIDER)), standing)]
 
     def _is_settled(self, bar: float) -> bool:
         best = self.best

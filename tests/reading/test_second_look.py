@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from PIL import Image, ImageChops, ImageDraw, ImageOps
+from rapidfuzz.distance import Levenshtein
 
 from crnn import Recognizer
 from tests.drawing import typed
@@ -38,6 +39,21 @@ def test_colour_parts_the_text_from_what_runs_across_it(recognizer, colour):
     assert reading.text == TEXT != in_grey.text
     centres = [(char.left + char.right) / 2 for char in reading.chars]
     assert np.abs(centres - (26 + 40 * np.arange(len(TEXT)))).max() < 15
+
+
+def test_crowded_letters_are_read_wider_and_located_in_the_original(recognizer):
+    texts = [
+        f"{word} {other} 1100" for word in ("hill", "little", "tall") for other in ("till", "fall", "silly")
+    ]
+    images = [image.resize((image.width * 3 // 4, image.height)) for image in map(typed, texts)]
+    widened, plain = recognizer.read(images), Recognizer.load(second_look=False).read(images)
+
+    def errors(readings):
+        return sum(Levenshtein.distance(each.text, text) for each, text in zip(readings, texts, strict=True))
+
+    assert errors(widened) < errors(plain)
+    for reading, image in zip(widened, images, strict=True):
+        assert image.width - 25 < reading.chars[-1].left < image.width - 8
 
 
 def test_it_can_be_switched_off(cli, tmp_path):
