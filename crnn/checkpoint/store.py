@@ -6,7 +6,7 @@ import re
 import warnings
 import zipfile
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,7 @@ from torch import Tensor
 
 from crnn.checkpoint.description import Description
 from crnn.checkpoint.foreign import describe_foreign
-from crnn.checkpoint.origin import BUNDLED_FILE, ForeignOptions, locate
-from crnn.decoding.language_model import DEFAULT_WEIGHT, Decoding
+from crnn.checkpoint.origin import ForeignOptions, locate
 from crnn.errors import CrnnError
 from crnn.files.atomic import replacing
 from crnn.model.build import build_network
@@ -61,8 +60,6 @@ def load_checkpoint(checkpoint: str | Path, options: ForeignOptions | None = Non
     if ours:
         options.refuse(path)
         description = Description.from_plain(stored, path)
-        if path == BUNDLED_FILE and "decoding" not in stored:  # Its file is of format 1, which records none.
-            description = replace(description, decoding=Decoding(DEFAULT_WEIGHT))
     else:
         description = describe_foreign(weights, options, path)
     network = build_network(description.spec, description.alphabet.num_classes).float()
