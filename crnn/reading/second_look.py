@@ -13,10 +13,11 @@ from crnn.reading.framing import Framed
 from crnn.reading.views import View, merit
 
 # In confidence a character.
-_REFRAME_BELOW, _TURN_BELOW = 0.91, 0.6
+_REFRAME_BELOW, _UNSTACK_BELOW, _TURN_BELOW = 0.91, 0.85, 0.6
 _WIDEN_BELOW = 0.9  # In confidence a line.
 _WIDER, _FEWEST_NARROW = 1.25, 3
-_TURN_PENALTY = 0.6  # Most crops are the right way up.
+_TURN_PENALTY, _COLUMN_PENALTY = 0.6, 0.85  # Most crops are lines, and the right way up.
+_UPRIGHT_BONUS = 1.1  # For a sideways line, over its characters read one by one on their side.
 _ROOM_FOR_A_LINE = 100  # Pixels. What reads as one character may then be a line in a wide margin.
 _THINNEST_CHARACTER = 4  # Height over width.
 
@@ -78,16 +79,27 @@ class Line:
         return [(View(framed.padded()), 1)]
 
     def turned_views(self) -> list[tuple[View, float]]:
+        if self.best.view.vertical and abs(self.best.view.framed.rotation) < 45:
+            # A model that knows characters on their side also reads a sideways line as a column, backwards.
+            other_side = (self.trimmed or Framed.whole(self.image)).turned(270).trimmed()
+            return [(View(other_side, True), _UPRIGHT_BONUS)] if other_side else []
         if self.trimmed is None or self._is_settled(_TURN_BELOW):
             return []
         framed, (width, height) = self.trimmed, self.trimmed.image.size
         if is_tall(width, height):
             return [(View(each, True), 1) for each in [framed.turned(270).trimmed()] if each]
-        if is_tall(height, width):  # Upside down, or a column that a detector has laid on its side.
-            views = [(framed.turned(180), False), (framed.turned(270).unstacked(), False)]
-        else:
-            views = [(framed.turned(degrees), False) for degrees in (90, 180, 270)]
-        return [(View(each, vertical), _TURN_PENALTY) for each, vertical in views if each]
+        turns = (180,) if is_tall(height, width) else (90, 180, 270)
+        return [(View(framed.turned(degrees)), _TURN_PENALTY) for degrees in turns]
+
+    def column_views(self) -> list[tuple[View, float]]:
+        """Of a column that a detector has laid on its side. Even a model that knows those reads it worse."""
+        if (
+            self.trimmed is None
+            or not is_tall(*self.trimmed.image.size[::-1])
+            or self._is_settled(_UNSTACK_BELOW)
+        ):
+            return []
+        return [(View(each), _COLUMN_PENALTY) for each in [self.trimmed.turned(270).unstacked()] if each]
 
     def widened_views(self) -> list[tuple[View, float]]:
         """Narrow letters and points crowd the frames, which need a blank between doubles."""

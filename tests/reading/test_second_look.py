@@ -56,6 +56,17 @@ def test_crowded_letters_are_read_wider_and_located_in_the_original(recognizer):
         assert image.width - 25 < reading.chars[-1].left < image.width - 8
 
 
+def test_sideways_lines_and_columns_on_their_side_are_told_apart(recognizer):
+    texts = ["不得带走任何东西", "本店今日正常营业", "前方路口注意行人", "下午三点开始上课"]
+    for degrees in (90, 270):
+        assert [
+            each.text for each in recognizer.read([turned(typed(text), degrees) for text in texts])
+        ] == texts
+    for degrees in (0, 90):
+        columns = [turned(typed("\n".join(text)), degrees) for text in texts]
+        assert [each.text for each in recognizer.read(columns)] == texts
+
+
 def test_it_can_be_switched_off(cli, tmp_path):
     turned(typed(TEXT), 180).save(tmp_path / "a.png")
     (row,) = cli("demo", tmp_path / "a.png", "--json").json()
