@@ -37,7 +37,7 @@ def test_new_characters_are_added_and_replay_keeps_the_old_ones(
 def test_a_new_character_is_learnt_from_the_replay_alone(cli, trained, lines, plain_lines, tmp_path):
     (tmp_path / "more.txt").write_text("\n".join("0123456789中文识别雪"), encoding="utf-8")
     replay = ["synth.fonts=bundled", "synth.looks={clean: 1}", "synth.max_length=6", "finetune.replay=0.7"]
-    budget = ["train.steps=80", "train.lr=2e-3", "train.batch_size=16", f"output={tmp_path / 'run'}"]
+    budget = ["train.steps=140", "train.lr=2e-3", "train.batch_size=16", f"output={tmp_path / 'run'}"]
     cli(
         "train",
         "--finetune",

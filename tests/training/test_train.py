@@ -36,6 +36,7 @@ def test_classic_learns_with_the_ctc_loss_alone(cli, plain_lines, tmp_path, metr
     cli("synth", tmp_path / "db", "--count", 8, *plain_lines, "synth.patterns=['[0-9中文]{2}']")
     data = [f"data.train={tmp_path / 'db'}", f"data.val={tmp_path / 'db'}", "data.augment=0"]
     sizes = ["train.batch_size=8", "train.steps=140", "model.hidden=64"]
+    sizes += ["model.width=48"]  # Or lines that always share a batch are learnt with their padding.
     assert cli("train", "--config", "classic", *data, *sizes, f"output={tmp_path}").status == 0
     assert metrics(tmp_path, "val")[-1]["val"]["db"]["accuracy"] >= 7 / 8
     assert not any(row["guided"] for row in metrics(tmp_path, "loss"))
@@ -171,6 +172,7 @@ def test_accumulation_and_the_back_end_leave_the_gradient_alone(small_run, tmp_p
 
 def test_a_run_that_stops_gaining_stops_early(cli, trained, small_run, tmp_path, metrics):
     options = ["train.patience=2", "train.val_every=2", "train.lr=1e-9", "finetune.replay=0"]
+    options += ["finetune.freeze_norm=true", "finetune.lm=false"]  # Either could gain at no rate.
     result = cli("train", "--finetune", trained, *small_run, *options, "train.steps=99", f"output={tmp_path}")
     assert "stopped early" in result.err
     assert [row["step"] for row in metrics(tmp_path, "val")] == [0, 2, 4]
