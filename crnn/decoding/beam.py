@@ -94,7 +94,10 @@ class BeamSearch:
         beam = {(): _Prefix("", 1.0, self.pattern.start if self.pattern else True, 1.0)}
         prefixes: dict[tuple[int, ...], _Prefix]
         for blank, chance_of, worth_trying in frames:
-            prefixes, least = {}, hopeless * next(iter(beam.values())).weight if beam else 0
+            prefixes, least = {}, 0.0
+            if hopeless and beam:  # Of what the best prefix can become; a frame's chances need not sum to 1.
+                best = next(iter(beam.values()))
+                least = hopeless * best.weight * max(blank, *map(chance_of, worth_trying(best.state)), 0)
             for columns, old in beam.items():
                 stays = old.ending_in_char * chance_of(columns[-1]) if columns else 0
                 total = old.ending_in_blank + old.ending_in_char

@@ -196,6 +196,13 @@ def test_a_doubtful_form_follows_the_lines_script_and_a_clear_one_stays(seen, tw
     assert "".join(Decoder(alphabet)(scores).chars) == seen
 
 
+def test_an_unlikely_allowed_twin_survives_the_search():
+    alphabet = Alphabet("工作日目期")
+    scores = spoken("工作日期", alphabet, [(2, "目", 1e-4)])
+    scores.log_probs[5, 0] = np.log(2e-6)
+    assert "".join(Decoder(alphabet, Decoding(0.9), allow="工作目期")(scores).chars) == "工作目期"
+
+
 def test_a_users_words_join_the_language_model(tmp_path):
     (tmp_path / "words.txt").write_text("骁腾\r\n", encoding="gb18030")
     alphabet = Alphabet("骁晓腾")
