@@ -12,6 +12,7 @@ _LEAST_GRAIN_SIDE = 16  # if it has enough pixels to tell,
 _UNCORRELATED = 0.1  # and neighbours are no more alike than this.
 
 _MOST_DUST = 0.02  # Of the pixels.
+_FAINTEST_STROKE, _ABOVE_GRAIN = 4, 4  # In grey levels, and in usual steps between neighbours.
 _SPECK_PIXELS = 6  # A longer run of ink is a stroke.
 
 # A column's measures, in character widths.
@@ -50,11 +51,14 @@ def is_blank(image: Image.Image) -> bool:
 
 def is_dust(image: Image.Image) -> bool:
     """Whether, inside any frame and over any shading, there are only a few specks and no stroke."""
-    side = min(image.size)
+    if (side := min(image.size)) < _LEAST_GRAIN_SIDE:
+        return False
     inner = ImageOps.crop(image.convert("L"), side // 8)
-    detail = np.abs(np.asarray(inner, np.int16) - np.asarray(inner.filter(ImageFilter.BoxBlur(side / 4))))
-    inked = detail > max(_FAINTEST_EDGE, detail.max() / 2.5)
-    if side < _LEAST_GRAIN_SIDE or inked.mean() > _MOST_DUST:
+    pixels = np.asarray(inner, np.int16)
+    detail = np.abs(pixels - np.asarray(inner.filter(ImageFilter.BoxBlur(side / 4))))
+    faintest = np.clip(_ABOVE_GRAIN * np.median(np.abs(np.diff(pixels))), _FAINTEST_STROKE, _FAINTEST_EDGE)
+    inked = detail > max(faintest, detail.max() / 2.5)
+    if inked.mean() > _MOST_DUST:
         return False
     edges = (np.flatnonzero(np.diff(each, prepend=False, append=False)) for each in (inked, inked.T))
     return all((each[1::2] - each[::2]).max(initial=0) <= _SPECK_PIXELS for each in edges)

@@ -28,7 +28,7 @@ from crnn.reading.views import View, first_views, placed
 log = logging.getLogger(__name__)
 
 _WINDOW = 256  # Images that are sorted by width together, and the most that are held at once.
-_WINDOW_PIXELS = 100_000_000
+_WINDOW_PIXELS = 100_000_000  # One in colour counts for three.
 _MAX_PADDING = 1.25  # A batch's widest line over its narrowest.
 
 Result = Reading | CrnnError
@@ -149,7 +149,8 @@ def _windows(
     pixels = 0
     while loaded := list(load(list(islice(sources, 4 * threads)))):
         window += loaded
-        pixels += sum(line.image.width * line.image.height for line in loaded if isinstance(line, Line))
+        held = (each for line in loaded if isinstance(line, Line) for each in (line.image, line.colours))
+        pixels += sum(image.width * image.height * len(image.mode) for image in held if image)
         if len(window) >= _WINDOW or pixels >= _WINDOW_PIXELS:
             yield window
             window, pixels = [], 0

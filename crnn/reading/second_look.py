@@ -17,7 +17,7 @@ _REFRAME_BELOW, _UNSTACK_BELOW, _TURN_BELOW = 0.91, 0.85, 0.6
 _WIDEN_BELOW = 0.9  # In confidence a line.
 _WIDER, _FEWEST_NARROW = 1.25, 3
 _TURN_PENALTY, _COLUMN_PENALTY = 0.6, 0.85  # Most crops are lines, and the right way up.
-_UPRIGHT_BONUS = 1.1  # For a sideways line, over its characters read one by one on their side.
+_TIE_PENALTY = 0.98  # A column such as 米田 reads as well on its side, backwards.
 _ROOM_FOR_A_LINE = 100  # Pixels. What reads as one character may then be a line in a wide margin.
 _THINNEST_CHARACTER = 4  # Height over width.
 
@@ -76,13 +76,13 @@ class Line:
         framed = Framed.whole(self.image)
         if self.colours:
             framed = framed._replace(image=against_border(self.colours))
-        return [(View(framed.padded()), 1)]
+        return [(View(framed.padded()), self.attempts[0].standing)]
 
     def turned_views(self) -> list[tuple[View, float]]:
         if self.best.view.vertical and abs(self.best.view.framed.rotation) < 45:
             # A model that knows characters on their side also reads a sideways line as a column, backwards.
             other_side = (self.trimmed or Framed.whole(self.image)).turned(270).trimmed()
-            return [(View(other_side, True), _UPRIGHT_BONUS)] if other_side else []
+            return [(View(other_side, True), _TIE_PENALTY)] if other_side else []
         if self.trimmed is None or self._is_settled(_TURN_BELOW):
             return []
         framed, (width, height) = self.trimmed, self.trimmed.image.size

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image, ImageChops, ImageDraw, ImageOps
@@ -62,6 +64,7 @@ def test_sideways_lines_and_columns_on_their_side_are_told_apart(recognizer):
         assert [
             each.text for each in recognizer.read([turned(typed(text), degrees) for text in texts])
         ] == texts
+    assert [each.text for each in recognizer.read([typed("王\n田"), typed("米\n田")])] == ["王田", "米田"]
     for degrees in (0, 90):
         columns = [turned(typed("\n".join(text)), degrees) for text in texts]
         assert [each.text for each in recognizer.read(columns)] == texts
@@ -87,6 +90,21 @@ def test_dust_is_no_text(recognizer):
         for x, y in rng.integers(0, (300, 48), (9, 2)).tolist():
             ImageDraw.Draw(images[-1]).ellipse((x, y, x + 2, y + 2), 40)
     assert [reading.text for reading in recognizer.read(images)] == [""] * 10
+
+
+def test_faint_text_that_is_hard_to_read_is_not_called_blank(recognizer):
+    blurred = np.asarray(typed(TEXT).resize((100, 9), Image.Resampling.BOX).resize((400, 36)))
+    for contrast in (25, 40, 55):
+        (reading,) = recognizer.read((200 - (255 - blurred) * (contrast / 255)).astype(np.uint8))
+        assert reading.text or reading.confidence < 0.5
+
+
+def test_a_doubtful_line_in_a_wide_margin_is_not_a_stroke(recognizer):
+    for name in ("02.png", "06.png"):
+        line = Image.open(Path(__file__).parents[2] / "data" / "sample" / name)
+        sheet = Image.new(line.mode, (line.width + 80, 9 * line.height), line.getpixel((0, 0)))
+        sheet.paste(line, (40, 4 * line.height))
+        assert len(recognizer.read(sheet)[0].text) > 1
 
 
 def test_any_small_image_gives_a_reading_inside_it(recognizer):
