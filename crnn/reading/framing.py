@@ -59,7 +59,7 @@ class Framed(NamedTuple):
     def padded(self) -> "Framed":
         """With a little of the border's shade all around, since a tight crop hides where strokes end."""
         room = max(1, round(_PADDING * min(self.image.size)))
-        shade = np.median(border_of(np.atleast_3d(self.image)), 0).astype(int).tolist()
+        shade = np.median(border_of(np.atleast_3d(np.asarray(self.image))), 0).astype(int).tolist()
         return self._then(ImageOps.expand(self.image, room, tuple(shade)), (1, 0, -room, 0, 1, -room))
 
     def trimmed(self) -> "Framed | None":

@@ -6,6 +6,7 @@ from PIL import Image, ImageChops, ImageDraw, ImageOps
 from rapidfuzz.distance import Levenshtein
 
 from crnn import Recognizer
+from crnn.reading.crops import is_dust
 from tests.drawing import typed
 
 TEXT = "请在下车之前带好随身物品"
@@ -92,11 +93,11 @@ def test_dust_is_no_text(recognizer):
     assert [reading.text for reading in recognizer.read(images)] == [""] * 10
 
 
-def test_faint_text_that_is_hard_to_read_is_not_called_blank(recognizer):
-    blurred = np.asarray(typed(TEXT).resize((100, 9), Image.Resampling.BOX).resize((400, 36)))
-    for contrast in (25, 40, 55):
-        (reading,) = recognizer.read((200 - (255 - blurred) * (contrast / 255)).astype(np.uint8))
-        assert reading.text or reading.confidence < 0.5
+@pytest.mark.parametrize("contrast", [12, 18, 30])
+def test_faint_text_is_not_dust_and_grain_is(contrast):
+    assert not is_dust(typed(TEXT).point(lambda shade: 200 - (255 - shade) * contrast // 255))
+    grain = np.random.default_rng(0).normal(200, contrast / 6, (48, 300))
+    assert is_dust(Image.fromarray(grain.astype(np.uint8)))
 
 
 def test_a_doubtful_line_in_a_wide_margin_is_not_a_stroke(recognizer):
