@@ -1,11 +1,12 @@
 # python train.py --config finetune data.train=YOUR_LINES
 finetune:
   checkpoint: pretrained
-  replay: 0.3
+  replay: 0.5
+  replay_labels: 0.5
   blend: 0.45
   steady_head: true
 synth:
-  looks: {paper: 0.45, screen: 0.05, shop: 0.35, photo: 0.15}
+  looks: {paper: 0.42, screen: 0.05, shop: 0.31, photo: 0.13, video: 0.07, display: 0.02}
   vertical: 0
 data:
   augment: 0.85
