@@ -107,7 +107,7 @@ def code(rng: Random) -> str:
     def letters(count: int) -> str:
         return "".join(rng.choices(string.ascii_uppercase, k=count))
 
-    kind = rng.randrange(6)
+    kind = rng.randrange(7)
     if kind == 0:
         return "1" + digits(rng, 10)
     if kind == 1:
@@ -120,6 +120,9 @@ def code(rng: Random) -> str:
         )
     if kind == 4:
         return letters(rng.randint(1, 5))
+    if kind == 5:  # Brackets among digits pass for ones.
+        opening, closing = rng.choice(("[]", "[]", "()", "〔〕", "【】"))
+        return opening + digits(rng, rng.randint(1, 4)) + closing + digits(rng, rng.randint(0, 4))
     return "".join(rng.choices(string.ascii_letters + string.digits * 2, k=rng.randint(3, 10)))
 
 

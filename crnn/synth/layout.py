@@ -46,15 +46,14 @@ class Typesetter:
             glyphs = vary_glyphs(text, glyphs, look, em, rng)
         ink = self._placed(text, glyphs, space, rng)
         vary_strokes(ink, look, latin.darkness - 0.1 if text.isascii() else main.darkness, em, rng)
-        surround(ink, text, look, em, rng)
-        return ink
+        return surround(ink, text, look, em, rng)
 
     def _placed(self, text: str, glyphs: list[Glyph | None], space: float, rng: Random) -> Ink:
         em = self._em
         tracking = em * rng.uniform(-0.06, 0.09)
         if rng.random() < self._look.spaced and not text.isascii():
             tracking = em * (rng.uniform(0.1, 0.5) if len(text) > 8 else 0.1 + rng.random() ** 2 * 2)
-        elif text.isdigit() and rng.random() < self._look.spaced:  # As in a row of boxes.
+        elif text.isdigit() and rng.random() < self._look.spaced * 2:  # As in a row of boxes.
             tracking = em * rng.uniform(0.6, 2.4)
         script_gap = em * rng.choice((0, 0, 0.12, 0.25))
         squeeze_marks, space = rng.random() < 0.25, space * rng.choice((1, 1, rng.uniform(0.9, 1.7)))

@@ -13,6 +13,12 @@ from crnn.synth.textures import noise
 def vary_glyphs(
     text: str, glyphs: list[Glyph | None], look: Look, em: int, rng: Random
 ) -> list[Glyph | None]:
+    if "*" in text and rng.random() < 0.5:
+        size = em * rng.uniform(0.45, 0.7)
+        glyphs = [
+            _wide_asterisk(found, size, em) if found and char == "*" else found
+            for char, found in zip(text, glyphs, strict=True)
+        ]
     if rng.random() < look.spread:
         pull = rng.uniform(-0.3, 0.55), rng.uniform(-0.3, 0.55)
         glyphs = [found and _spread(found, *pull) for found in glyphs]
@@ -41,6 +47,12 @@ def vary_strokes(ink: Ink, look: Look, darkness: float, em: int, rng: Random) ->
 def on_its_side(found: Glyph, em: int) -> Glyph:
     turned = np.rot90(found.mask)
     return Glyph(turned, max(0, (em - turned.shape[1]) // 2), -len(turned) // 2, em)
+
+
+def _wide_asterisk(found: Glyph, size: float, em: int) -> Glyph:
+    """Many Chinese faces set it large and in mid-line, where it resembles 大 and 火. Few open ones do."""
+    mask = _resized(found, size / len(found.mask), 0).mask
+    return Glyph(mask, em // 10, -len(mask) // 2, mask.shape[1] + em / 5)
 
 
 def _vary_runs(text: str, glyphs: list[Glyph | None], em: int, rng: Random) -> list[Glyph | None]:

@@ -11,10 +11,13 @@ from crnn.synth.glyphs import Ink
 from crnn.synth.looks import Look
 
 
-def surround(ink: Ink, text: str, look: Look, em: int, rng: Random) -> None:
+def surround(ink: Ink, text: str, look: Look, em: int, rng: Random) -> Ink:
     if rng.random() < look.badges and 1 < len(text) < 7 and all(map(is_han, text)):
         _put_on_badges(ink, em, rng)
-        return
+        return ink
+    pitch = min(np.diff(ink.centres), default=0)
+    if text.isdigit() and pitch > 0.8 * em and rng.random() < look.rules * 3:
+        return _in_boxes(ink, pitch, em, rng)
     if rng.random() < look.neighbours / 2 and is_han(text[0]) and is_han(text[-1]):
         _add_next_character(ink, em, rng)
     if rng.random() < look.neighbours:
@@ -23,6 +26,7 @@ def surround(ink: Ink, text: str, look: Look, em: int, rng: Random) -> None:
         _add_rules(ink, em, rng)
     if " " in text and any(map(is_han, text)) and rng.random() < look.rules * 1.5:
         _underline_blanks(ink, text, em, rng)
+    return ink
 
 
 def add_border(coverage: Image.Image, thickest: int, rng: Random) -> None:
@@ -56,6 +60,18 @@ def _put_on_badges(ink: Ink, em: int, rng: Random) -> None:
         box = (round(x - reach), round(middle - reach), round(x + reach), round(middle + reach))
         ImageDraw.Draw(shapes).rounded_rectangle(box, reach * rounding, 255 if filled else None, 255, 2)
     ink.canvas[:] = np.abs(np.asarray(shapes, np.int16) - ink.canvas)
+
+
+def _in_boxes(ink: Ink, pitch: float, em: int, rng: Random) -> Ink:
+    """A box for each digit, filled in off centre. The crop takes in the boxes."""
+    boxes, thickness = Image.new("L", ink.canvas.shape[::-1]), rng.choice((1, 1, 2))
+    reach, room = min(pitch * rng.uniform(0.42, 0.52), 0.75 * em), em * rng.uniform(0.05, 0.2)
+    slack = max(0, reach - 0.35 * em)
+    first, last = (ink.centres[end] + slack * rng.uniform(-1, 1) for end in (0, -1))
+    for x in np.linspace(first, last, len(ink.centres)):
+        box = (x - reach, ink.box[1] - room, x + reach, ink.box[3] + room)
+        ImageDraw.Draw(boxes).rectangle(box, None, 255, thickness)
+    return Ink(np.maximum(ink.canvas, np.asarray(boxes)), ink.centres, boxes.getbbox() or ink.box)
 
 
 def _add_next_character(ink: Ink, em: int, rng: Random) -> None:

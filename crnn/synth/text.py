@@ -18,7 +18,7 @@ from crnn.synth.words import chinese_words, english_prose, english_words, everyd
 
 log = logging.getLogger(__name__)
 
-_STOPS = (*"，，，，，，，、、、、。。。；：！？", *",,;:/", "……", "——", "·", "-", "+", "!", "!!", "...")
+_STOPS = (*"，，，，，，，、、、、。。。；；：：！？", *",,;:/", "……", "——", "·", "-", "+", "!", "!!", "...")
 _PAIRS = (
     "（）",
     "（）",
@@ -164,6 +164,8 @@ class TextSampler:
         if rng.random() < 0.15:
             opening, closing = rng.choice((("（", "）"), ("(", ")")))
             name += opening + rng.choice((self._word(rng), self._word(rng), " ")) + closing
+        if rng.random() < 0.1:  # The mark of a required field, or a box to tick.
+            name = rng.choice("*****★☆※□□") + name
         name += rng.choice(("：", "：", "：", ":", ":", "", " "))
         if len(name) >= length:
             return name
