@@ -57,7 +57,7 @@ class Reader:
         stages: list[Callable[[Line], list[tuple[View, float]]]] = [_first_views]
         if self.second_look:
             stages += [Line.reframed_views, Line.padded_views, Line.turned_views]
-            stages += [Line.column_views, Line.widened_views]
+            stages += [Line.column_views, Line.upside_down_views, Line.widened_views]
         with ThreadPoolExecutor(self.engine.threads) as pool:
             run: Any = pool.map if self.engine.threads > 1 else map
             # An iterator may reuse or close an object once it moves on, so only files wait to be decoded.

@@ -17,7 +17,7 @@ _REFRAME_BELOW, _UNSTACK_BELOW, _TURN_BELOW = 0.91, 0.85, 0.6
 _WIDEN_BELOW = 0.9  # In confidence a line.
 _WIDER, _FEWEST_NARROW = 1.25, 3
 _TURN_PENALTY, _COLUMN_PENALTY = 0.6, 0.85  # Most crops are lines, and the right way up.
-_TIE_PENALTY = 0.98  # A column such as 米田 reads as well on its side, backwards.
+_TIE_PENALTY = 0.96  # For a whole line. A column such as 米田 reads as well on its side, backwards.
 _ROOM_FOR_A_LINE = 100  # Pixels. What reads as one character may then be a line in a wide margin.
 _THINNEST_CHARACTER = 4  # Height over width.
 
@@ -82,7 +82,7 @@ class Line:
         if self.best.view.vertical and abs(self.best.view.framed.rotation) < 45:
             # A model that knows characters on their side also reads a sideways line as a column, backwards.
             other_side = (self.trimmed or Framed.whole(self.image)).turned(270).trimmed()
-            return [(View(other_side, True), _TIE_PENALTY)] if other_side else []
+            return [(View(other_side, True), self._tied_standing())] if other_side else []
         if self.trimmed is None or self._is_settled(_TURN_BELOW):
             return []
         framed, (width, height) = self.trimmed, self.trimmed.image.size
@@ -101,6 +101,12 @@ class Line:
             return []
         return [(View(each), _COLUMN_PENALTY) for each in [self.trimmed.turned(270).unstacked()] if each]
 
+    def upside_down_views(self) -> list[tuple[View, float]]:
+        """Such a model also reads a line that is upside down as a laid column, backwards."""
+        if self.trimmed is None or self.best.standing != _COLUMN_PENALTY:
+            return []
+        return [(View(self.trimmed.turned(180)), self._tied_standing())]
+
     def widened_views(self) -> list[tuple[View, float]]:
         """Narrow letters and points crowd the frames, which need a blank between doubles."""
         view, decoded, _, standing = self.best
@@ -109,6 +115,10 @@ class Line:
             return []
         is_sure = decoded.clarity ** len(decoded.chars) >= _WIDEN_BELOW
         return [] if is_sure else [(View(view.framed.widened(_WIDER)), standing)]
+
+    def _tied_standing(self) -> float:
+        """For a view that may give the best reading's characters in the other order."""
+        return self.best.standing * _TIE_PENALTY ** (1 / max(2, len(self.best.decoded.chars)))
 
     def _is_settled(self, bar: float) -> bool:
         best = self.best

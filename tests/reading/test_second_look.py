@@ -71,6 +71,12 @@ def test_sideways_lines_and_columns_on_their_side_are_told_apart(recognizer):
         assert [each.text for each in recognizer.read(columns)] == texts
 
 
+def test_a_line_that_is_upside_down_is_not_read_backwards(recognizer):
+    texts = ["每天早上八点开门", "王工每天早上开门"]
+    readings = recognizer.read([turned(typed(text), 180) for text in texts])
+    assert [(each.text, each.rotation) for each in readings] == [(text, 180) for text in texts]
+
+
 def test_it_can_be_switched_off(cli, tmp_path):
     turned(typed(TEXT), 180).save(tmp_path / "a.png")
     (row,) = cli("demo", tmp_path / "a.png", "--json").json()
