@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 _HIGH_WAIT = 0.3
 _ALL_BLANK = 0.99
-_CURVES_SECONDS = 60
+_CURVES_SECONDS = 300  # A drawing holds up training for about a second.
 
 
 class RunLog:
