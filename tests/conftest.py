@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+from filelock import FileLock
 
 from crnn.cli import main
 from crnn.cores import usable_cores
@@ -74,6 +76,22 @@ def spawn():
 
 
 @pytest.fixture(scope="session")
+def made_once(tmp_path_factory):
+    """Gives each of pytest's workers its own copy of a folder that the first of them has filled."""
+    shared = tmp_path_factory.getbasetemp().parent if workers else tmp_path_factory.getbasetemp()
+
+    def copy(name, fill):
+        with FileLock(shared / f"{name}.lock"):
+            if not (shared / name).exists():
+                fill(first := tmp_path_factory.mktemp(name))
+                shutil.copytree(first, shared / name)
+                return first
+        return shutil.copytree(shared / name, tmp_path_factory.mktemp(name), dirs_exist_ok=True)
+
+    return copy
+
+
+@pytest.fixture(scope="session")
 def plain_lines(tmp_path_factory):
     """Overrides that render short, clean lines over CHARS."""
     alphabet = tmp_path_factory.mktemp("alphabet") / "chars.txt"
@@ -82,12 +100,14 @@ def plain_lines(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def lines(tmp_path_factory, plain_lines):
+def lines(made_once, plain_lines):
     """A folder with the LMDBs `train` and `val`."""
-    folder = tmp_path_factory.mktemp("lines")
-    for seed, (name, count) in enumerate((("train", 800), ("val", 61))):
-        assert main(["synth", str(folder / name), "--count", str(count), f"seed={seed}", *plain_lines]) == 0
-    return folder
+
+    def render(folder):
+        for seed, (name, count) in enumerate((("train", 800), ("val", 61))):
+            assert main(["synth", str(folder / name), f"--count={count}", f"seed={seed}", *plain_lines]) == 0
+
+    return made_once("lines", render)
 
 
 @pytest.fixture(scope="session")
@@ -99,11 +119,13 @@ def small_run(lines):
 
 
 @pytest.fixture(scope="session")
-def trained(tmp_path_factory, small_run):
+def trained(made_once, small_run):
     """The folder of a run that has learnt to read `lines`."""
-    folder = tmp_path_factory.mktemp("trained")
-    assert main(["train", *small_run, "train.steps=300", f"output={folder}"]) == 0
-    return folder
+
+    def train(folder):
+        assert main(["train", *small_run, "train.steps=300", f"output={folder}"]) == 0
+
+    return made_once("trained", train)
 
 
 @pytest.fixture(scope="session")

@@ -26,6 +26,8 @@ def recipe(small_run, lines):
     return [
         *small_run,
         *data,
+        "model.hidden=32",
+        "train.batch_size=6",
         "train.steps=60",
         "train.average=0.9",
         "train.sampled=0.5",

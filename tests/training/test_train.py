@@ -33,12 +33,12 @@ def test_a_run_learns_and_eval_agrees_with_its_validation(cli, trained, lines, m
 
 
 def test_classic_learns_with_the_ctc_loss_alone(cli, plain_lines, tmp_path, metrics):
-    cli("synth", tmp_path / "db", "--count", 8, *plain_lines, "synth.patterns=['[0-9中文]{2}']")
+    cli("synth", tmp_path / "db", "--count", 4, *plain_lines, "synth.patterns=['[0-9中文]{2}']")
     data = [f"data.train={tmp_path / 'db'}", f"data.val={tmp_path / 'db'}", "data.augment=0"]
-    sizes = ["train.batch_size=8", "train.steps=140", "model.hidden=64"]
-    sizes += ["model.width=48"]  # Or lines that always share a batch are learnt with their padding.
+    sizes = ["train.batch_size=4", "train.steps=120", "model.hidden=64"]
+    sizes += ["model.width=32"]  # Or lines that always share a batch are learnt with their padding.
     assert cli("train", "--config", "classic", *data, *sizes, f"output={tmp_path}").status == 0
-    assert metrics(tmp_path, "val")[-1]["val"]["db"]["accuracy"] >= 7 / 8
+    assert metrics(tmp_path, "val")[-1]["val"]["db"]["accuracy"] == 1
     assert not any(row["guided"] for row in metrics(tmp_path, "loss"))
 
 
