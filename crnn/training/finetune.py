@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 ADAM_EPSILON, _STEADY_EPSILON = 1e-8, 3e-3
 # These layouts' weights are smaller than those that Muon trains, and their batch norm sees the padding.
-_CAUTIOUS: dict[str, object] = {"train.lr": 2e-4, "finetune.freeze_norm": True}
+_CAUTIOUS: dict[str, object] = {"train.lr": 2e-4, "finetune.freeze_norm": True, "finetune.freeze_early": 0}
 _FOR_PPOCR: dict[str, object] = {
     "train.optimizer": "adamw",
     "train.lr": 1e-4,
@@ -29,6 +29,7 @@ _FOR_PPOCR: dict[str, object] = {
     "finetune.freeze_early": 0.5,
     "finetune.blend": 0.2,
     "data.pool": 16,
+    "data.equal_pixels": False,
     "synth.max_length": 12,
 }
 _SETTINGS = {"classic": _CAUTIOUS, "easyocr": _CAUTIOUS, "ppocr": _FOR_PPOCR}
