@@ -32,6 +32,7 @@ _INTEGERS = re.compile(r"(?:0|[1-9]\d{0,5})(?: +(?:0|[1-9]\d{0,5}))*", re.ASCII)
 _SCORE = re.compile(r"(?<=\S)\s+(?:0\.\d+|1\.0+|\d\.\d+e-\d+)\s*$")
 _IMAGE_ARRAY = re.compile(r"""\s*\[\s*["'].*["']\s*\]\s*\t""")
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
+_CELL_WITH_LINE_BREAK = re.compile(r'\t"(?:[^"\t\n]|"")*\n(?:[^"\t]|"")*"(?=[\t\n]|$)')
 # A few damaged rows should not change what a file is taken for.
 _NEARLY_ALL = 0.8
 
@@ -136,9 +137,11 @@ def _refuse_unnamed_columns(path: Path, lines: list[str], layout: Layout) -> Non
 
 
 def _has_spreadsheet_quotes(path: Path, lines: list[str], layout: Layout) -> bool:
-    """Excel's tab-separated text quotes a cell that holds a quote or a comma; PaddleOCR's never does."""
+    """Excel's TSV quotes a cell that holds a quote, comma or line break; PaddleOCR's never does."""
     body = lines[layout.first_line :]
     cells = [cell.strip(" ") for line in body if '"' in line for cell in line.split("\t") if '"' in cell]
+    if cells and _CELL_WITH_LINE_BREAK.search("\n".join(body)):
+        return obeys_csv(lines, layout)
     if not cells or not all(_QUOTED.fullmatch(cell) for cell in cells) or not obeys_csv(lines, layout):
         return False
     if any('""' in cell[1:-1] for cell in cells) or any(line.startswith('"') for line in body):

@@ -141,6 +141,7 @@ def test_two_possible_readings_ask_for_the_format(read, text, readings):
     ("text", "expected"),
     [
         ('a.jpg\t"quoted"\nb.jpg\tplain\n', ['"quoted"', "plain"]),
+        ('1\t"open\n2\tclose"\n', ['"open', 'close"']),
         ('filename,words\na.jpg,"open\nb.jpg,close"\n', ['"open', 'close"']),
         ("filename,words\na.jpg,ends,\nb.jpg,x\n", ["ends,", "x"]),
         ("filename,words,\na.jpg,one,two\nb.jpg,x,\n", ["one,two", "x"]),
@@ -185,6 +186,20 @@ def test_a_bad_label_spoils_only_its_own_sample(read, row, message):
     with pytest.raises(CrnnError, match=f"line 2 .*{message}"):
         source.label(0)
     assert source.label(1) == "fine"
+
+
+@pytest.mark.parametrize("delimiter", "\t,;|")
+@pytest.mark.parametrize("label", ["上\n下", '上"\n\n"下', "上\n"])
+@pytest.mark.parametrize("header", [[], [["filename", "words"]]])
+def test_a_spreadsheet_cell_of_several_lines_is_not_cut_short(read, delimiter, label, header):
+    rows = [*header, *((f"{i}.jpg", "好") for i in range(9)), ("x.jpg", label)]
+    source = read(spreadsheet(rows, delimiter=delimiter))
+    assert (len(source), source.bad_rows) == (10, [])
+    if label.endswith("\n"):
+        assert source.label(9) == "上"
+    else:
+        with pytest.raises(CrnnError, match="line break"):
+            source.label(9)
 
 
 @pytest.mark.parametrize(
