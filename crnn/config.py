@@ -1,7 +1,7 @@
 """Loading a config from a YAML file and KEY=VALUE overrides, and explaining its mistakes."""
 
 import difflib
-import filecmp
+import hashlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, get_args
@@ -17,6 +17,14 @@ from crnn.training.sections import BUDGETS
 _PACKAGE = Path(__file__).parent
 # Inside the package once installed, and beside it in a checkout.
 BUNDLED_CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+# Of bundled configs as earlier releases had them. Add a config's before changing it.
+_EARLIER_DIGESTS = (
+    "94d97033904c2bb8",
+    "31a18ed9a47c5f81",
+    "c9b1b07d5c72c899",
+    "f1b1b81cc9be23ef",
+    "03a4f13834623474",
+)
 
 
 def load_config(name_or_path: str | Path | None, overrides: Sequence[str] = ()) -> Config:
@@ -44,10 +52,14 @@ def load_config(name_or_path: str | Path | None, overrides: Sequence[str] = ()) 
 
 
 def is_bundled(name_or_path: str) -> bool:
-    """Also of a path to a bundled config, or to a copy of one, as a checkout has beside an installed crnn."""
+    """Also of a path to a bundled config, or to an unedited copy of this release's or an earlier one's."""
     file = _find(name_or_path)
     bundled = BUNDLED_CONFIGS / file.name
-    return bundled.is_file() and filecmp.cmp(file, bundled, shallow=False)
+    return bundled.is_file() and _digest(file) in {_digest(bundled), *_EARLIER_DIGESTS}
+
+
+def _digest(file: Path) -> str:
+    return hashlib.sha256(b"\n".join(file.read_bytes().splitlines())).hexdigest()[:16]
 
 
 def _find(name: str) -> Path:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from crnn.checkpoint.store import load_checkpoint
-from crnn.config import load_config
+from crnn.config import is_bundled, load_config
 
 RELEASES = sorted((Path(__file__).parent / "released").iterdir())
 
@@ -36,6 +36,21 @@ def test_its_run_goes_on_under_a_bundled_config_that_now_differs(cli):
 def test_its_configs_load():
     configs = {file.stem: load_config(file) for file in Path("configs").iterdir()}
     assert configs["finetune"].finetune.checkpoint == "pretrained" and len(configs) >= 5
+
+
+@pytest.mark.usefixtures("release")
+def test_its_configs_count_as_bundled_until_they_are_edited():
+    for file in Path("configs").iterdir():
+        assert is_bundled(str(file)), file
+        file.write_bytes(file.read_bytes() + b"seed: 7\n")
+        assert not is_bundled(str(file))
+
+
+@pytest.mark.usefixtures("release")
+def test_its_finetune_config_gives_way_to_what_suits_ppocr(cli):
+    words = ("data.train=lines.lmdb", "train.steps=1", "synth.fonts=[bundled]", "output=tuned")
+    result = cli("train", "--config", "configs/finetune.yaml", "--finetune", RELEASES[1] / "ppocr.pt", *words)
+    assert result.status == 0 and load_config("tuned/config.yaml").train.lr == 1e-4
 
 
 @pytest.mark.usefixtures("release")
