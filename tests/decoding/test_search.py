@@ -185,6 +185,7 @@ def test_the_language_model_mends_words_in_either_script_and_spares_what_is_clea
         ("請開门", "門", "請開門"),
         ("大門", "门", "大门"),
         ("请开門", "", "请开門"),
+        ("陈东昇", "异", "陈东昇"),
     ],
 )
 def test_a_doubtful_form_follows_the_lines_script_and_a_clear_one_stays(seen, twin, meant):
