@@ -49,14 +49,18 @@ def is_blank(image: Image.Image) -> bool:
     )
 
 
-def is_dust(image: Image.Image) -> bool:
-    """Whether, inside any frame and over any shading, there are only a few specks and no stroke."""
+def is_dust(image: Image.Image, reads_as_text: bool) -> bool:
+    """Whether, inside any frame and over any shading, there are only a few specks and no stroke.
+
+    Faint strokes look like a JPEG's blocks, so they count only in an image that `reads_as_text`.
+    """
     if (side := min(image.size)) < _LEAST_GRAIN_SIDE:
         return False
     inner = ImageOps.crop(image.convert("L"), side // 8)
     pixels = np.asarray(inner, np.int16)
     detail = np.abs(pixels - np.asarray(inner.filter(ImageFilter.BoxBlur(side / 4))))
-    faintest = np.clip(_ABOVE_GRAIN * np.median(np.abs(np.diff(pixels))), _FAINTEST_STROKE, _FAINTEST_EDGE)
+    floor = _FAINTEST_STROKE if reads_as_text else _FAINTEST_EDGE
+    faintest = np.clip(_ABOVE_GRAIN * np.median(np.abs(np.diff(pixels))), floor, _FAINTEST_EDGE)
     inked = detail > max(faintest, detail.max() / 2.5)
     if inked.mean() > _MOST_DUST:
         return False

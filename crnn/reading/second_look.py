@@ -14,6 +14,7 @@ from crnn.reading.views import View, merit
 
 # In confidence a character.
 _REFRAME_BELOW, _UNSTACK_BELOW, _TURN_BELOW = 0.91, 0.85, 0.6
+_TEXT_FROM = 0.2
 _WIDEN_BELOW = 0.9  # In confidence a line.
 _WIDER, _FEWEST_NARROW = 1.25, 3
 _TURN_PENALTY, _COLUMN_PENALTY = 0.6, 0.85  # Most crops are lines, and the right way up.
@@ -53,7 +54,7 @@ class Line:
     def reframed_views(self) -> list[tuple[View, float]]:
         if self._is_settled(_REFRAME_BELOW):
             return []
-        self.is_blank = is_dust(self.image)
+        self.is_blank = is_dust(self.image, self.best.decoded.clarity >= _TEXT_FROM)
         self.trimmed = None if self.is_blank else Framed.whole(self.image).trimmed()
         if self.trimmed is None:
             return []

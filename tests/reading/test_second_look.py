@@ -1,12 +1,17 @@
+import io
 from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image, ImageChops, ImageDraw, ImageOps
+from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageOps
 from rapidfuzz.distance import Levenshtein
 
 from crnn import Recognizer
+from crnn.decoding.decoder import Decoded
 from crnn.reading.crops import is_dust
+from crnn.reading.framing import Framed
+from crnn.reading.second_look import Attempt, Line
+from crnn.reading.views import View
 from tests.drawing import typed
 
 TEXT = "请在下车之前带好随身物品"
@@ -44,17 +49,19 @@ def test_colour_parts_the_text_from_what_runs_across_it(recognizer, colour):
     assert np.abs(centres - (26 + 40 * np.arange(len(TEXT)))).max() < 15
 
 
-def test_crowded_letters_are_read_wider_and_located_in_the_original(recognizer):
+def test_crowded_letters_are_read_wider_and_located_in_the_original(recognizer, monkeypatch):
     texts = [
         f"{word} {other} 1100" for word in ("hill", "little", "tall") for other in ("till", "fall", "silly")
     ]
-    images = [image.resize((image.width * 3 // 4, image.height)) for image in map(typed, texts)]
-    widened, plain = recognizer.read(images), Recognizer.load(second_look=False).read(images)
+    images = [image.resize((image.width * 3 // 5, image.height)) for image in map(typed, texts)]
+    widened = recognizer.read(images)
+    monkeypatch.setattr(Line, "widened_views", lambda _line: [])
+    plain = recognizer.read(images)
 
     def errors(readings):
         return sum(Levenshtein.distance(each.text, text) for each, text in zip(readings, texts, strict=True))
 
-    assert errors(widened) < errors(plain)
+    assert 2 * errors(widened) < errors(plain)
     for reading, image in zip(widened, images, strict=True):
         assert image.width - 25 < reading.chars[-1].left < image.width - 8
 
@@ -69,6 +76,24 @@ def test_sideways_lines_and_columns_on_their_side_are_told_apart(recognizer):
     for degrees in (0, 90):
         columns = [turned(typed("\n".join(text)), degrees) for text in texts]
         assert [each.text for each in recognizer.read(columns)] == texts
+
+
+def test_a_laid_column_of_dense_characters_is_stood_up(recognizer):
+    texts = ["魑魅魍魉饕餮貔貅", "鑫淼犇焱垚馨懿曦"]
+    columns = [turned(typed("\n".join(text)), 90) for text in texts]
+    assert [each.text for each in recognizer.read(columns)] == texts
+
+
+@pytest.mark.parametrize(("clarity", "winner"), [(0.96, "米田"), (1.0, "田米")])
+def test_a_column_gives_way_to_its_reverse_only_if_that_is_clearly_better(clarity, winner):
+    def attempt(view, text, clarity, standing):
+        return Attempt(view, Decoded(list(text), [], [], clarity**2, clarity), None, standing)
+
+    line = Line(0, typed("米\n田"))
+    line.attempts.append(attempt(View(Framed.whole(line.image).unstacked(), True), "米田", 0.95, 1))
+    ((view, standing),) = line.turned_views()
+    line.attempts.append(attempt(view, "田米", clarity, standing))
+    assert "".join(line.best.decoded.chars) == winner
 
 
 def test_a_line_that_is_upside_down_is_not_read_backwards(recognizer):
@@ -101,9 +126,21 @@ def test_dust_is_no_text(recognizer):
 
 @pytest.mark.parametrize("contrast", [12, 18, 30])
 def test_faint_text_is_not_dust_and_grain_is(contrast):
-    assert not is_dust(typed(TEXT).point(lambda shade: 200 - (255 - shade) * contrast // 255))
+    assert not is_dust(
+        typed(TEXT).point(lambda shade: 200 - (255 - shade) * contrast // 255), reads_as_text=True
+    )
     grain = np.random.default_rng(0).normal(200, contrast / 6, (48, 300))
-    assert is_dust(Image.fromarray(grain.astype(np.uint8)))
+    assert is_dust(Image.fromarray(grain.astype(np.uint8)), reads_as_text=True)
+
+
+def test_blank_paper_in_a_jpeg_is_no_text(recognizer):
+    rng, files = np.random.default_rng(0), []
+    for quality in range(25, 85, 3):
+        paper = np.linspace(190, 225, 260) + rng.normal(0, 6, (48, 260))
+        scan = Image.fromarray(paper.astype(np.uint8)).filter(ImageFilter.GaussianBlur(0.5))
+        scan.save(file := io.BytesIO(), "JPEG", quality=quality)
+        files.append(file.getvalue())
+    assert [reading.text for reading in recognizer.read(files)] == [""] * 20
 
 
 def test_a_doubtful_line_in_a_wide_margin_is_not_a_stroke(recognizer):
