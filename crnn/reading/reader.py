@@ -59,6 +59,7 @@ class Reader:
             stages += [Line.reframed_views, Line.padded_views, Line.turned_views]
             stages += [Line.column_views, Line.upside_down_views, Line.widened_views]
         with ThreadPoolExecutor(self.engine.threads) as pool:
+            # Only files and batches: in smaller steps, threads lose more to the GIL than they gain.
             run: Any = pool.map if self.engine.threads > 1 else map
             # An iterator may reuse or close an object once it moves on, so only files wait to be decoded.
             drawn = (
@@ -68,11 +69,11 @@ class Reader:
             for window in _windows(drawn, partial(run, self._load), self.engine.threads):
                 lines = [line for line in window if isinstance(line, Line) and not line.is_blank]
                 for stage in stages:
-                    jobs = [job for jobs in run(partial(self._jobs, stage), lines) for job in jobs]
+                    jobs = [job for line in lines for job in self._jobs(stage, line)]
                     for batch in run(partial(self._read_batch, probe), self._batches(jobs)):
                         for line, attempt in batch:
                             line.attempts.append(attempt)
-                yield from run(self._result, window)
+                yield from map(self._result, window)
 
     def _load(self, numbered: tuple[int, ImageSource] | Line | CrnnError) -> Line | CrnnError:
         if not isinstance(numbered, tuple):
