@@ -14,7 +14,7 @@ from crnn.reading.views import View, merit
 
 # In confidence a character.
 _REFRAME_BELOW, _UNSTACK_BELOW, _TURN_BELOW = 0.91, 0.85, 0.6
-_TEXT_FROM = 0.2
+_TEXT_FROM = 0.2  # Blank paper nearly always reads below this.
 _WIDEN_BELOW = 0.9  # In confidence a line.
 _WIDER, _FEWEST_NARROW = 1.25, 3
 _TURN_PENALTY, _COLUMN_PENALTY = 0.6, 0.85  # Most crops are lines, and the right way up.

@@ -133,6 +133,12 @@ def test_faint_text_is_not_dust_and_grain_is(contrast):
     assert is_dust(Image.fromarray(grain.astype(np.uint8)), reads_as_text=True)
 
 
+def test_a_faint_line_that_is_read_with_doubt_is_not_blank(recognizer):
+    blurred = typed("hill till 1100 Il1").filter(ImageFilter.GaussianBlur(2.5))
+    (reading,) = recognizer.read(blurred.point(lambda shade: 200 - (255 - shade) // 12))
+    assert "1100" in reading.text
+
+
 def test_blank_paper_in_a_jpeg_is_no_text(recognizer):
     rng, files = np.random.default_rng(0), []
     for quality in range(25, 85, 3):
