@@ -20,10 +20,13 @@ from crnn.files.text import read_text
 
 logger = logging.getLogger(__name__)
 
-BUILT_IN = ("default", "extended", "common", "ascii", "digits")
+BUILT_IN = ("default", "extended", "full", "common", "ascii", "digits")
 DEFAULT_FILE = Path(__file__).parents[1] / "assets" / "alphabet-default.txt"
 EXTENSION_FILE = DEFAULT_FILE.with_name("alphabet-extension.txt")
 ASCII = "".join(map(chr, range(0x20, 0x7F)))
+RAISED, LOWERED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ⁿ", "₀₁₂₃₄₅₆₇₈₉"
+TONES = {"a": "āáǎà", "e": "ēéěè", "i": "īíǐì", "o": "ōóǒò", "u": "ūúǔù", "ü": "ǖǘǚǜ"}
+BRACKETED = "".join(map(chr, range(ord("⑴"), ord("⒇") + 1)))
 MAX_ALPHABET_BYTES = 8 * 2**20
 
 _BLANK_WORDS = ("blank", "<blank>", "[blank]", "[ctcblank]")
@@ -90,6 +93,8 @@ def _built_in(name: str) -> list[str]:
         return list(read_text(DEFAULT_FILE).replace("\n", ""))
     if name == "extended":
         return _built_in("default") + read_text(EXTENSION_FILE).split()
+    if name == "full":
+        return list(dict.fromkeys([*_built_in("extended"), *RAISED, *LOWERED, *"".join(TONES.values()), *BRACKETED]))
     return list({"common": gb2312_hanzi(level=1), "ascii": ASCII, "digits": string.digits}[name])
 
 

@@ -36,8 +36,13 @@ DEBIAN = {
     "fonts-unifont": "unifont.otf",
     "fonts-liberation": "Liberation*.ttf",
     "fonts-dejavu-core": "DejaVu*.ttf",
-    "fonts-urw-base35": "Nimbus*-Regular.otf Nimbus*-Bold.otf URW*-[BDL]??[ki].otf [CP]05?-Roman.otf",
-    "fonts-crosextra-carlito": "Carlito-Regular.ttf Carlito-Bold.ttf",
+    "fonts-urw-base35": "Nimbus*.otf URW*.otf [CP]05?-*.otf",
+    "fonts-crosextra-carlito": "Carlito-*.ttf",
+    "fonts-crosextra-caladea": "Caladea-*.ttf",
+    "fonts-lato": "Lato-Regular.ttf Lato-Italic.ttf Lato-Black.ttf Lato-Light.ttf",
+    "fonts-cmu": "cmunrm.ttf cmunti.ttf cmuntt.ttf",
+    "fonts-dancingscript": "DancingScript-Bold.otf",
+    "fonts-league-spartan": "LeagueSpartan-Bold.otf",
     "fonts-open-sans": "OpenSans-Regular.ttf OpenSans-ExtraBold.ttf OpenSans-CondBold.ttf",
     "fonts-roboto-unhinted": "Roboto-Light.ttf Roboto-Medium.ttf RobotoCondensed-Bold.ttf",
     "fonts-comic-neue": "ComicNeue-Bold.otf",
@@ -54,6 +59,15 @@ NPM = {
     "@expo-google-fonts/zcool-qingke-huangyou": "*.ttf",
     "@expo-google-fonts/zcool-xiaowei": "*.ttf",
     "@expo-google-fonts/zhi-mang-xing": "*.ttf",
+    "@expo-google-fonts/kaisei-decol": "*_700*.ttf",
+    "@expo-google-fonts/mochiy-pop-one": "*.ttf",
+    "@expo-google-fonts/potta-one": "*.ttf",
+    "@expo-google-fonts/reggae-one": "*.ttf",
+    "@expo-google-fonts/rocknroll-one": "*.ttf",
+    "@expo-google-fonts/yuji-syuku": "*.ttf",
+    "@expo-google-fonts/yusei-magic": "*.ttf",
+    "@expo-google-fonts/zen-maru-gothic": "*_[39]00*.ttf",
+    "@ibm/plex-sans-sc": "woff2/hinted/*SC-Light.woff2 woff2/hinted/*SC-Text.woff2 woff2/hinted/*SC-Bold.woff2",
     "@fontsource/long-cang": "*-chinese-simplified-400-normal.woff2",
     "@fontsource/wdxl-lubrifont-sc": "*-chinese-simplified-400-normal.woff2",
     "@fontsource/huninn": "*-chinese-traditional-400-normal.woff2",
@@ -76,7 +90,7 @@ def gather(packages: Packages, folder: Path) -> None:
         for package, patterns in wanted.items():
             for file in matching(fetch(package), patterns):
                 shutil.copy(file, folder)
-    chars = load_alphabet("extended").chars
+    chars = load_alphabet("full").chars
     for name, pixels in BITMAP_PIXELS.items():
         write_bitmap_font(*matching(packages.debian("xfonts-wqy"), name), pixels, chars, folder)
     for pen in PENS:
@@ -91,7 +105,7 @@ def cut_down(folder: Path) -> None:
             options.notdef_outline, options.name_IDs = True, ["*"]
             font = subset.load_font(file, options)
             subsetter = subset.Subsetter(options)
-            subsetter.populate(text="".join(load_alphabet("extended").chars))
+            subsetter.populate(text="".join(load_alphabet("full").chars))
             subsetter.subset(font)
             font.flavor = "woff2"
             font.save(folder / f"{file.stem}-{index}.woff2")

@@ -19,7 +19,7 @@ _UNKNOWN = "<unknown>"
 
 
 def gather(packages: Packages, folder: Path) -> None:
-    rng, alphabet = Random(0), load_alphabet("extended")
+    rng, alphabet = Random(0), load_alphabet("full")
 
     def write(name: str, rows: Iterable[str], count: int) -> None:
         spelt = islice((row for row in rows if not alphabet.missing(row)), count)
