@@ -7,8 +7,12 @@ import pytest
 
 from crnn.checkpoint.store import load_checkpoint
 from crnn.config import is_bundled, load_config
+from crnn.errors import CrnnError
+from crnn.export.steps import onnx_output
+from crnn.files.outputs import check_outputs
 
 RELEASES = sorted((Path(__file__).parent / "released").iterdir())
+TUNED_PPOCR = RELEASES[1] / "ppocr.pt"
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
@@ -49,7 +53,7 @@ def test_its_configs_count_as_bundled_until_they_are_edited():
 @pytest.mark.usefixtures("release")
 def test_its_finetune_config_gives_way_to_what_suits_ppocr(cli):
     words = ("data.train=lines.lmdb", "train.steps=1", "synth.fonts=[bundled]", "output=tuned")
-    result = cli("train", "--config", "configs/finetune.yaml", "--finetune", RELEASES[1] / "ppocr.pt", *words)
+    result = cli("train", "--config", "configs/finetune.yaml", "--finetune", TUNED_PPOCR, *words)
     assert result.status == 0 and load_config("tuned/config.yaml").train.lr == 1e-4
 
 
@@ -59,7 +63,34 @@ def test_its_export_reads_its_database(cli):
 
 
 def test_a_tuned_ppocr_of_format_2_loads_whole(cli, tmp_path):
-    path = RELEASES[1] / "ppocr.pt"
-    model = load_checkpoint(path).description
+    model = load_checkpoint(TUNED_PPOCR).description
     assert (model.spec.name, model.preprocess.colour, bool(model.decoding.counts)) == ("ppocr", True, True)
-    assert cli("export", tmp_path / "rec.onnx", "--checkpoint", path).status == 0
+    assert cli("export", tmp_path / "rec.onnx", "--checkpoint", TUNED_PPOCR).status == 0
+
+
+def test_its_labels_counts_reach_an_export_only_when_asked(cli, tmp_path):
+    def exported_counts(*flags):
+        assert cli("export", tmp_path / "rec.onnx", "--checkpoint", TUNED_PPOCR, *flags).status == 0
+        return load_checkpoint(tmp_path / "rec.onnx").description.decoding.counts
+
+    (tmp_path / "words.txt").write_text("雪", encoding="utf-8")
+    assert exported_counts() == {}
+    assert exported_counts("--lm", tmp_path / "words.txt") == {"雪": 1}
+    assert exported_counts("--keep-counts") == load_checkpoint(TUNED_PPOCR).description.decoding.counts
+
+
+@pytest.mark.parametrize("asked", [False, True])
+def test_its_labels_counts_reach_a_fine_tune_only_when_asked(cli, tmp_path, stored, asked):
+    words = [f"data.train={RELEASES[1] / 'lines.lmdb'}", "train.steps=1", "finetune.replay=0"]
+    cli("train", "--finetune", TUNED_PPOCR, *words, *["finetune.lm=true"] * asked, f"output={tmp_path}")
+    earlier = load_checkpoint(TUNED_PPOCR).description.decoding.counts
+    for name in ("best.pt", "last.pt"):
+        counts = stored(tmp_path, name)["decoding"]["counts"]
+        assert counts.keys() >= earlier.keys() if asked else counts == {}
+
+
+@pytest.mark.usefixtures("release")
+def test_its_export_is_known_as_ours():
+    check_outputs([onnx_output(Path("model.onnx"), overwrite=False)])
+    with pytest.raises(CrnnError, match="not an export"):
+        check_outputs([onnx_output(Path("run/last.pt"), overwrite=False)])

@@ -1,5 +1,6 @@
-"""Moving a trained network to another alphabet."""
+"""What a trained model takes into a fine-tune or an export."""
 
+import logging
 import unicodedata
 from dataclasses import replace
 
@@ -9,6 +10,17 @@ from crnn.alphabet import Alphabet
 from crnn.checkpoint.store import Checkpoint
 from crnn.model.build import build_network
 from crnn.script import simplified
+
+log = logging.getLogger(__name__)
+
+
+def without_counts(checkpoint: Checkpoint, option: str) -> Checkpoint:
+    """Names can be pieced together from the counts of a user's labels. `option` is what would keep them."""
+    model = checkpoint.description
+    if not model.decoding.counts:
+        return checkpoint
+    log.warning("the checkpoint's counts of its labels' characters are left out; %s keeps them", option)
+    return replace(checkpoint, description=replace(model, decoding=replace(model.decoding, counts={})))
 
 
 def with_alphabet(checkpoint: Checkpoint, alphabet: Alphabet) -> Checkpoint:

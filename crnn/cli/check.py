@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from crnn.cli.options import add_config_options, add_source_options
 from crnn.errors import CrnnError
+from crnn.files.outputs import Output, check_outputs
 
 if TYPE_CHECKING:
     from crnn.checkpoint.description import Description
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 _EXAMPLES = 10
+_SHEET_WIDTH, _SHEET_GREY = 1400, 0x44
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,6 +46,7 @@ def run(args: argparse.Namespace) -> int:
 
     if args.sheet and args.sheet.suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise CrnnError(f"--sheet {args.sheet} must end in .png or .jpg")
+    check_outputs([Output(args.sheet, _is_sheet)] if args.sheet else [])
     config = load_config(args.config, args.overrides)
     train, *val_if_any = [index_source(source) for source in _open_sources(args)]
     counts = train.char_counts()
@@ -78,6 +81,18 @@ def run(args: argparse.Namespace) -> int:
     if args.sheet and len(selection.rows):
         _write_sheet(args.sheet, train.source, selection.rows, model, config)
     return 1 if problems else 0
+
+
+def _is_sheet(file: Path) -> bool:
+    """A sheet has one width, and ends in a row of its background."""
+    from crnn.files.images import load_image
+
+    try:
+        image = load_image(file)
+    except CrnnError:
+        return False
+    last_row = image.crop((0, image.height - 1, *image.size)).tobytes()
+    return len(last_row) == _SHEET_WIDTH and all(abs(grey - _SHEET_GREY) <= 12 for grey in last_row)
 
 
 def _write_sheet(path: Path, source: "Source", rows: Any, model: "Description", config: "Config") -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from crnn.cli.options import add_checkpoint_options, add_detector_option, foreign_options
 from crnn.errors import CrnnError
+from crnn.files.outputs import Output, check_outputs
 
 log = logging.getLogger(__name__)
 _LONGEST_STEM = 60
@@ -34,10 +35,8 @@ def run(args: argparse.Namespace) -> int:
     from crnn.pages.page_reader import box_of
     from crnn.reading.engines import open_engine
 
-    if args.output.exists() and not (args.output.is_dir() and not any(args.output.iterdir())):
-        raise CrnnError(
-            f"{args.output} is not an empty folder; the last argument names a new one for the lines"
-        )
+    refusal = "is not an empty folder; the last argument names a new one for the lines"
+    check_outputs([Output(args.output, refusal=refusal, is_folder=True)])
     files = [file for name in args.pages for file in expand(name, with_pdfs=True)]
     detector = Detector(args.detector)
     engine = open_engine(args.checkpoint, ForeignOptions(**foreign_options(args)), None)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from crnn.cli.options import add_checkpoint_options, add_reading_options, add_source_options, open_reader
 from crnn.errors import CrnnError
+from crnn.files.outputs import Output, check_outputs, head_of
 
 if TYPE_CHECKING:
     from crnn.data.sources import Source
@@ -42,9 +43,9 @@ def run(args: argparse.Namespace) -> int:
     from crnn.evaluation.outcomes import write_predictions
 
     source = open_source(args.data, args.format, args.label_table, args.image_folder)
-    for output in filter(None, (args.report, args.predictions)):
-        if output.exists() and output.samefile(source.path):
-            raise CrnnError(f"{output} is the data itself; choose another name")
+    outputs = [Output(args.report, _is_report), Output(args.predictions, _is_predictions)]
+    inputs = [source.path, args.checkpoint, args.against, args.alphabet, args.choices, args.lm]
+    check_outputs([output for output in outputs if output.path], inputs)
     names = [args.checkpoint, args.against] if args.against else [args.checkpoint]
     readers = [_reader_of_two(args, name) for name in names] if args.against else [open_reader(args)]
     for skip in source.bad_rows:
@@ -73,6 +74,14 @@ def run(args: argparse.Namespace) -> int:
         write_report(args.report, source, trial, comparison, args.fold, args.ignore)
         log.info("wrote %s", args.report)
     return 0
+
+
+def _is_report(file: Path) -> bool:
+    return b"<title>Evaluation of " in head_of(file) and b"default-src 'none'" in head_of(file)
+
+
+def _is_predictions(file: Path) -> bool:
+    return head_of(file).startswith(b'{"image": ') and b'"label_doubt": ' in head_of(file)
 
 
 def _reader_of_two(args: argparse.Namespace, checkpoint: str) -> "Reader":

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from crnn.cli.options import add_checkpoint_options, add_lm_option, foreign_options
 from crnn.errors import CrnnError
+from crnn.files.outputs import check_outputs
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +21,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=["ppocr"],
         help="write a file that RapidOCR and other PP-OCR pipelines take",
     )
+    parser.add_argument("--overwrite", action="store_true", help="replace a file that is not crnn's export")
+    parser.add_argument(
+        "--keep-counts",
+        action="store_true",
+        help="keep what the checkpoint's language model counted in your labels, which can show names",
+    )
     add_lm_option(parser)
     add_checkpoint_options(parser)
 
@@ -27,14 +34,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.output.suffix.lower() != ".onnx":
         raise CrnnError(f"{args.output} must end in .onnx; the model to export goes after --checkpoint")
+    from crnn.checkpoint.carry_over import without_counts
     from crnn.checkpoint.origin import ForeignOptions, locate
     from crnn.checkpoint.store import load_checkpoint
     from crnn.export.for_ppocr import export_for_ppocr
     from crnn.export.plain import export_onnx
+    from crnn.export.steps import onnx_output
 
-    if args.output.exists() and args.output.samefile(locate(args.checkpoint)):
-        raise CrnnError(f"{args.output} is the checkpoint itself; choose another name")
+    check_outputs([onnx_output(args.output, args.overwrite)], [locate(args.checkpoint)])
     checkpoint = load_checkpoint(args.checkpoint, ForeignOptions(**foreign_options(args)))
+    if not args.keep_counts:
+        checkpoint = without_counts(checkpoint, "`keep_counts`")
     model = checkpoint.description
     checkpoint = replace(checkpoint, description=replace(model, decoding=model.decoding.changed_by(args.lm)))
     # A PP-OCR network has no other form than its own graph.

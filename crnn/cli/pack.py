@@ -22,12 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from crnn.data.packing import DEFAULT_VAL_SHARE, check_outputs, pack
+    from crnn.data.packing import DEFAULT_VAL_SHARE, pack
     from crnn.data.sources import open_source
 
     if args.val_share is not None and args.val is None:
         raise CrnnError("--val-share needs --val VAL_LMDB, the database to put those lines in")
-    check_outputs(args.source, [path for path in (args.output, args.val) if path], args.overwrite)
     source = open_source(args.source, args.format, args.label_table, args.image_folder)
     val_share = DEFAULT_VAL_SHARE if args.val_share is None else args.val_share
     packed = pack(source, args.output, args.val, val_share, args.overwrite)

@@ -46,6 +46,7 @@ def load(file: Path) -> Arrays | None:
 def save(file: Path, arrays: Arrays) -> None:
     try:
         with replacing(file) as scratch:
+            scratch.touch(0o600)  # It holds every label.
             np.savez(scratch, **arrays)  # type: ignore[arg-type]
     except CrnnError as error:
         logger.warning(

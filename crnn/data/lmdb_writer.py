@@ -15,6 +15,7 @@ from tqdm import tqdm
 from crnn.data.sources.lmdb import COUNT_KEY, DATA_FILE, IMAGE_KEY, LABEL_KEY
 from crnn.errors import CrnnError
 from crnn.files.atomic import replacing
+from crnn.files.outputs import Output, check_outputs
 
 _FIRST_MAP_BYTES = 2**20
 _BATCH_BYTES = 8 * 2**20
@@ -23,12 +24,12 @@ _BATCH_LINES = 4096
 _FILE_FORMAT: dict[str, Any] = {"lib_version": 0} if hasattr(lmdb.Environment, "lib_version") else {}
 
 
-def check_destination(path: Path, overwrite: bool) -> None:
-    if (path / DATA_FILE).exists():
-        if not overwrite:
-            raise CrnnError(f"{path} already holds a database. Choose another name, or pass `overwrite`.")
-    elif path.exists() and not (path.is_dir() and all(_is_leftover(child) for child in path.iterdir())):
-        raise CrnnError(f"{path} exists and is not a database, so it is left alone. Choose another name.")
+def lmdb_output(path: Path, overwrite: bool) -> Output:
+    if os.path.exists(path / DATA_FILE):  # noqa: PTH110
+        refusal = "already holds a database. Choose another name, or pass `overwrite`."
+        return Output(path, lambda _: overwrite, refusal, is_folder=True)
+    refusal = "exists and is not a database, so it is left alone. Choose another name."
+    return Output(path, lambda folder: all(map(_is_leftover, folder.iterdir())), refusal, is_folder=True)
 
 
 def _is_leftover(path: Path) -> bool:
@@ -56,7 +57,7 @@ class LmdbWriter:
 
     def __enter__(self) -> "LmdbWriter":
         with self._explaining_errors(), contextlib.ExitStack() as cleanup:
-            check_destination(self.path, self._overwrite)
+            check_outputs([lmdb_output(self.path, self._overwrite)])
             if not self.path.exists():
                 cleanup.callback(_remove_if_empty, self.path)
             scratch = cleanup.enter_context(replacing(self.path / DATA_FILE))
@@ -100,7 +101,7 @@ class LmdbWriter:
             return
         with self._cleanup:
             self.finish()
-            check_destination(self.path, self._overwrite)
+            check_outputs([lmdb_output(self.path, self._overwrite)])
             (self.path / "lock.mdb").unlink(missing_ok=True)
 
     def _flush(self) -> None:

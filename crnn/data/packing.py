@@ -11,12 +11,13 @@ import numpy as np
 from tqdm import tqdm
 
 from crnn.data.index import LineIndex, cache_index_of_copy
-from crnn.data.lmdb_writer import LmdbWriter, check_destination
+from crnn.data.lmdb_writer import LmdbWriter, lmdb_output
 from crnn.data.scan import scan
 from crnn.data.skips import Skips
 from crnn.data.sources import Source
 from crnn.data.sources.lmdb import DATA_FILE, LmdbSource
 from crnn.errors import CrnnError
+from crnn.files.outputs import check_outputs
 
 logger = logging.getLogger(__name__)
 
@@ -27,15 +28,6 @@ DEFAULT_VAL_SHARE = 0.05
 class Packed:
     lines: dict[Path, int]
     skips: Skips
-
-
-def check_outputs(source: Path, outputs: list[Path], overwrite: bool) -> None:
-    """Refuse now, not after reading a million images."""
-    places = [path.resolve() for path in (source.parent if source.name == DATA_FILE else source, *outputs)]
-    if len(set(places)) < len(places):
-        raise CrnnError("the source, the output and the validation output must be different paths")
-    for output in outputs:
-        check_destination(output, overwrite)
 
 
 def pack(
@@ -49,7 +41,8 @@ def pack(
     if not 0 < val_share < 1:
         raise CrnnError(f"`val_share` is {val_share:g}; give a share between 0 and 1, such as 0.05")
     outputs = [output] if val_output is None else [output, val_output]
-    check_outputs(source.path, outputs, overwrite)
+    inputs = source.data_files if isinstance(source, LmdbSource) else [source.path]
+    check_outputs([lmdb_output(path, overwrite) for path in outputs], inputs)
     with contextlib.ExitStack() as stack:
         writers = [stack.enter_context(LmdbWriter(path, overwrite)) for path in outputs]
         # A split needs every image's hash first. Without one, lines are copied as they are checked.

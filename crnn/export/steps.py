@@ -14,9 +14,11 @@ import torch
 from torch import Tensor, nn
 
 from crnn.checkpoint import seal
+from crnn.checkpoint.sessions import METADATA_KEY
 from crnn.errors import CrnnError
 from crnn.files.alphabets import load_alphabet
 from crnn.files.atomic import replacing
+from crnn.files.outputs import Output
 from crnn.model.graph.skeleton import INSTALL_HINT, onnx_module
 from crnn.preprocess import Preprocess
 from crnn.synth.config import SynthConfig
@@ -27,6 +29,20 @@ _CALIBRATION_LINES = 200
 _FLOAT_TOLERANCE, _INT8_TOLERANCE = 2e-3, 0.05
 
 Axes = dict[str, dict[int, str]]
+
+
+def onnx_output(path: Path, overwrite: bool) -> Output:
+    refusal = "exists and is not an export of crnn's. Choose another name, or pass `overwrite`."
+    return Output(path, lambda file: overwrite or _is_export(file), refusal)
+
+
+def _is_export(file: Path) -> bool:
+    onnx = onnx_module()
+    try:
+        metadata = onnx.load(file, load_external_data=False).metadata_props
+    except Exception:  # A file that is not ONNX can fail in any way.
+        return False
+    return any(entry.key in (METADATA_KEY, seal.KEY) for entry in metadata)
 
 
 def rendered_lines(preprocess: Preprocess, count: int = _CALIBRATION_LINES) -> list[np.ndarray]:

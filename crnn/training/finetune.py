@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import torch
 
-from crnn.checkpoint.carry_over import describe_change, with_alphabet
+from crnn.checkpoint.carry_over import describe_change, with_alphabet, without_counts
 from crnn.checkpoint.description import Description
 from crnn.checkpoint.origin import ForeignOptions
 from crnn.checkpoint.store import Checkpoint, load_checkpoint
@@ -61,6 +61,8 @@ def starting_model(config: Config, label_chars: Collection[str]) -> tuple[Checkp
         return Checkpoint(description, build_network(description.spec, description.alphabet.num_classes)), []
 
     trained = load_trained(config.finetune.checkpoint, config.finetune)
+    if not config.finetune.lm:
+        trained = without_counts(trained, "finetune.lm=true")
     old = trained.description.alphabet
     alphabet = config.alphabet_for(label_chars, old)
     log.info("fine-tuning %s: %s", config.finetune.checkpoint, describe_change(old, alphabet))

@@ -1,6 +1,7 @@
 """A run's folder: who may use it, and the config it was started with."""
 
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,9 +9,11 @@ from pathlib import Path
 import filelock
 import yaml
 
+from crnn.data.lmdb_writer import lmdb_output
 from crnn.errors import CrnnError
 from crnn.files.atomic import replacing
-from crnn.files.settings import flattened
+from crnn.files.outputs import Output, check_outputs
+from crnn.files.settings import flattened, read_settings
 from crnn.section import Section
 from crnn.training.config import Config
 from crnn.training.sections import BUDGETS, FOREIGN_KEYS
@@ -18,6 +21,7 @@ from crnn.training.sections import BUDGETS, FOREIGN_KEYS
 log = logging.getLogger(__name__)
 
 _RUN_FILES = ("config.yaml", "last.pt", "best.pt", "metrics.jsonl")
+_LOG_FILES = ("skipped.jsonl", "curves.png")
 _BUDGET_KEYS = {f"train.{budget}" for budget in BUDGETS}
 # These say how long and on what the run goes on, not what it is.
 _FREE_TRAIN_KEYS = (
@@ -31,6 +35,7 @@ _FREE_KEYS |= {f"train.{name}" for name in _FREE_TRAIN_KEYS.split()}
 def claimed(config: Config, resume: bool) -> Iterator[None]:
     """Hold the run's folder against other runs, having checked that it may be written to."""
     folder = Path(config.output)
+    _check_outputs(config)
     try:
         lock = filelock.FileLock(folder / ".lock").acquire(timeout=0)
     except filelock.Timeout:
@@ -49,6 +54,31 @@ def claimed(config: Config, resume: bool) -> Iterator[None]:
                 f"Start from its weights with `finetune={folder / 'best.pt'}` and another output=FOLDER"
             )
         yield
+
+
+def rendered_val_path(config: Config, place: int) -> Path:
+    return Path(config.output) / f"rendered-val-{place + 1}.lmdb"
+
+
+def _check_outputs(config: Config) -> None:
+    """A run's folder may hold other files, but none under the names that the run writes."""
+    folder = Path(config.output)
+    is_run = os.path.exists(folder / "last.pt") or _has_stored_config(folder)  # noqa: PTH110
+    refusal = "exists, and no run of crnn wrote it. Choose another output=FOLDER, or move the file."
+    outputs = [Output(folder / name, lambda _: is_run, refusal) for name in (*_RUN_FILES, *_LOG_FILES)]
+    for place, entry in enumerate(config.data.val or config.data.train):
+        if not entry.path:
+            outputs.append(lmdb_output(rendered_val_path(config, place), overwrite=True))
+    check_outputs(outputs, [entry.path for entry in config.data.train + config.data.val])
+
+
+def _has_stored_config(folder: Path) -> bool:
+    """A run stores every section of its config, as a config that someone wrote does not."""
+    try:
+        sections = read_settings(folder / "config.yaml").keys()
+    except (OSError, CrnnError):
+        return False
+    return sections >= {"output", "seed", "alphabet", "model", "loss", "data", "synth", "train", "finetune"}
 
 
 def stored_config(folder: Path) -> Path:

@@ -1,4 +1,4 @@
-"""A fine-tune's language model: counted from the training labels, and weighted by validation."""
+"""A fine-tune's language model: weighted by validation and, if asked, counted from the training labels."""
 
 from dataclasses import replace
 

@@ -55,7 +55,7 @@ class Run:
             self.pools = self._pools()
             self.schedule = Schedule(config, self._steps_per_epoch())
         self._start_model = self.model
-        if self._tunes_language and not continues:
+        if self._tunes_language and config.finetune.lm and not continues:
             self.model = with_labels(self.model, self.datasets)
         if continues and self.at.fingerprint != self.datasets.fingerprint():
             log.warning("the data has changed since the checkpoint, so best.pt is chosen afresh")
@@ -93,8 +93,7 @@ class Run:
 
     @property
     def _tunes_language(self) -> bool:
-        finetune = self.config.finetune
-        return bool(finetune.checkpoint and finetune.lm and self.datasets.stored_feeds())
+        return bool(self.config.finetune.checkpoint and self.datasets.stored_feeds())
 
     @property
     def _model_to_validate(self) -> Description:

@@ -92,7 +92,11 @@ class FinetuneConfig(Section):
         False,
         "move a known character's output weights in proportion to its errors, not by AdamW's full steps",
     )
-    lm: bool = key(True, "add the training labels to the language model, and choose its weight by validation")
+    lm: bool = key(
+        False,
+        "add the training labels to the language model. Checkpoints then hold counts of their characters, "
+        "from which names can be pieced together",
+    )
     freeze_cnn: bool = key(False, "train only the LSTMs and the output layer")
     freeze_early: Share = key(
         0.0,

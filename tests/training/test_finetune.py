@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
@@ -98,20 +99,29 @@ def test_a_steady_head_spares_absent_characters_and_not_new_ones(cli, trained, p
     assert steady[new].any() and torch.equal(steady[new], plain[new])
 
 
-def test_the_labels_join_the_language_model_and_the_export_carries_it(
-    cli, trained, small_run, tmp_path, stored
+def test_by_default_no_file_of_a_fine_tune_or_its_export_holds_a_label_or_a_path(
+    cli, trained, small_run, lines, tmp_path, stored
 ):
     result = cli(
         "train", "--finetune", trained, *small_run, "finetune.replay=0", "train.steps=2", f"output={tmp_path}"
     )
     decoding = stored(tmp_path)["decoding"]
-    assert (
-        decoding["counts"]["中文"] > 0 and f"language model's weight is {decoding['weight']:g}" in result.err
-    )
-    assert stored(trained)["decoding"] == {"weight": 0, "counts": {}}
+    assert decoding["counts"] == {} and f"language model's weight is {decoding['weight']:g}" in result.err
+    cli("export", tmp_path / "model.onnx", "--checkpoint", tmp_path)
+    cli("export", tmp_path / "rec.onnx", "--checkpoint", tmp_path, "--for", "ppocr")
+    private = ["中文识", str(tmp_path), str(lines), str(trained), str(Path(torch.__file__).parent)]
+    for name in ("best.pt", "last.pt", "model.onnx", "rec.onnx"):
+        assert not [text for text in private if text.encode() in (tmp_path / name).read_bytes()]
+
+
+def test_the_labels_join_the_language_model_when_asked(cli, trained, small_run, tmp_path, stored):
+    words = ["finetune.replay=0", "finetune.lm=true", "train.steps=2", f"output={tmp_path}"]
+    cli("train", "--finetune", trained, *small_run, *words)
+    decoding = stored(tmp_path)["decoding"]
+    assert decoding["counts"]["中文"] > 0 and stored(trained)["decoding"] == {"weight": 0, "counts": {}}
     cli("train", "--resume", "train.steps=3", f"output={tmp_path}")
     assert stored(tmp_path)["decoding"]["counts"] == decoding["counts"]
-    cli("export", tmp_path / "model.onnx", "--checkpoint", tmp_path / "last.pt")
+    cli("export", tmp_path / "model.onnx", "--checkpoint", tmp_path / "last.pt", "--keep-counts")
     assert OnnxEngine(tmp_path / "model.onnx").description.decoding == Decoding(
         **stored(tmp_path)["decoding"]
     )

@@ -34,7 +34,7 @@ class LmdbSource:
     format = "lmdb"
 
     def __init__(self, path: Path, data_files: Sequence[Path]) -> None:
-        self.path = path
+        self.path, self.data_files = path, data_files
         self.bad_rows: list[Skip] = []
         self._databases = [_Database(file) for file in data_files]
         self._starts = [0, *itertools.accumulate(len(database.numbers) for database in self._databases)]

@@ -21,6 +21,7 @@ from crnn.synth.output import render_samples
 from crnn.synth.renderer import Renderer
 from crnn.training.config import Config
 from crnn.training.finetune import replay_weight
+from crnn.training.folder import rendered_val_path
 from crnn.training.input.config import SourceConfig
 from crnn.training.input.feeds import Feed, RenderedFeed, StoredFeed
 
@@ -172,7 +173,7 @@ class DatasetOpener:
 
     def _rendered(self, place: int, entry: SourceConfig, model: Description) -> Source:
         config = self._config
-        path = Path(config.output) / f"rendered-val-{place + 1}.lmdb"
+        path = rendered_val_path(config, place)
         if not (self._reuses_rendered and path.exists()):
             renderer = self._renderer(entry, model, [], "val")
             samples = render_samples(renderer, entry.count, f"val/{config.seed}/{place}")
