@@ -51,6 +51,8 @@ def run(args: argparse.Namespace) -> int:
     for skip in source.bad_rows:
         log.warning("%s has no label to score: %s", skip.where, skip.detail)
     trial, *others = (_trial(name, reader, source, args) for name, reader in zip(names, readers, strict=True))
+    if all(outcome.error for outcome in trial.outcomes):
+        raise CrnnError(f"no line of {source.path} can be read: {trial.outcomes[0].error}")
     for outcome in trial.outcomes:
         if outcome.error:
             log.warning("%s counts as wrong: %s", source.locate(outcome.row), outcome.error)

@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 Arrays = dict[str, np.ndarray]
 
 # Raise this when the arrays or the rules that fill them change.
-_LAYOUT = 2
+_LAYOUT = 3
 _UNUSED_SECONDS = 30 * 24 * 3600
 
 

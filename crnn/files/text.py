@@ -1,19 +1,20 @@
-"""Text files as people save them: UTF-8, UTF-16 or GB18030, with any line end."""
+"""Text files as people save them: UTF-8, UTF-16, GB18030 or Big5, with any line end."""
 
-import math
 import os
 import re
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+import chardet
 
 from crnn.errors import CrnnError
 
 MAX_TEXT_BYTES = 4 * 2**30
 
-_HEAD_BYTES = 2**16
-_ENCODINGS = ["utf_8", "gb18030", "utf_16", "utf_32"]  # The last two by their byte order marks.
+_SAMPLE_BYTES = 2**17
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5hkscs")
+# Python's Big5 codec gives these signs other characters than Windows and browsers do.
+_BIG5_SIGNS = str.maketrans("•､‾∼♁☉¥¢£", "‧﹑¯～⊕⊙￥￠￡")
+_COMMON_GB2312 = re.compile(rb"(?:[\x01-\x7f]|[\xa1\xa3\xb0-\xd7][\xa1-\xfe])*")
 _ARCHIVE_SIGNATURES = (b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0", b"Rar!\x1a", b"7z\xbc\xaf")
 _THREE_BYTES_OR_MORE = re.compile("[\u0800-\ufffc\U00010000-\U0010ffff]")
 
@@ -26,8 +27,8 @@ def read_text(path: str | os.PathLike[str]) -> str:
     except UnicodeDecodeError as error:
         line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
         raise CrnnError(
-            f"{path}, line {line}: not valid UTF-8, UTF-16 or GB18030, or a mixture of them. "
-            "Mend the line, or save the file as UTF-8."
+            f"{path}, line {line}: not valid UTF-8, UTF-16, GB18030 or Big5, or a mixture of them, or too "
+            "little text to tell GB18030 from Big5. Mend the line, or save the file as UTF-8."
         ) from None
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
@@ -36,25 +37,24 @@ def read_text(path: str | os.PathLike[str]) -> str:
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def decode_text(data: bytes) -> str:
-    """Raises UnicodeDecodeError rather than return garbled text for a damaged file."""
-    return data.decode(encoding_of(data)).lstrip("\ufeff")
+def decode_text(data: bytes, encoding: str | None = None) -> str:
+    """Raises UnicodeDecodeError rather than return garbled text for a damaged or ambiguous file."""
+    encoding = encoding or encoding_of(data)
+    text = data.decode(encoding).lstrip("\ufeff")
+    return text.translate(_BIG5_SIGNS) if encoding == "big5hkscs" else text
 
 
 def encoding_of(data: bytes) -> str:
-    """Of damaged data, the encoding in which to report the damage."""
-    # Unmarked UTF-16 shows in the zero half of each ASCII character.
-    unmarked = ["utf_16_le", "utf_16_be"] if b"\0" in data[:_HEAD_BYTES] else []
-    found = from_bytes(
-        data, cp_isolation=_ENCODINGS + unmarked, threshold=math.inf, preemptive_behaviour=False
-    )
-    if (best := found.best()) is None:
-        return "utf_16" if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf_8"
-    # The library takes some short or damaged UTF-8 for GB18030.
-    is_utf8 = best.encoding == "gb18030" and (
-        "utf_8" in (each.encoding for each in found) or holds_utf8(data)
-    )
-    return "utf_8" if is_utf8 else best.encoding
+    """UTF-8 where there is no telling, so that decoding fails at the line that is in doubt."""
+    beyond_ascii = re.search(rb"[\x80-\xff]", data)
+    start = beyond_ascii.start() // 1024 * 1024 if beyond_ascii else 0
+    sample = data[start : start + _SAMPLE_BYTES]
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding=None, compat_names=False)
+    encoding = found["encoding"]
+    if encoding in ("big5hkscs", None) and _COMMON_GB2312.fullmatch(sample):
+        return "gb18030"  # A word or two gives the library too little to go on.
+    is_damaged_utf8 = encoding in ("gb18030", "big5hkscs") and holds_utf8(sample)
+    return "utf-8" if is_damaged_utf8 or not encoding else encoding
 
 
 def _read_bytes(path: Path) -> bytes:

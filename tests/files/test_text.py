@@ -16,6 +16,25 @@ def test_every_way_of_saving_reads_the_same(tmp_path, encoding, line_end):
 
 
 @pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp950", "1.jpg\t臺灣銀行\n2.jpg\t統一發票～￥100\n3.jpg\t許功蓋‧謝謝光臨\n"),
+        ("big5hkscs", "1.jpg\t我哋喺香港\n2.jpg\t深水埗警署\n3.jpg\t歡迎光臨\n"),
+        ("gbk", "1.jpg\t臺灣銀行\n2.jpg\t統一發票\n3.jpg\t謝謝光臨，请慢走\n"),
+        ("gbk", "1.jpg\t中文\n"),
+        ("gbk", "1.jpg\t包邮\n\x1a"),
+        ("cp950", "1.jpg\t中文\n"),
+        ("utf-8", "1.jpg\t25°C\n"),
+    ],
+)
+@pytest.mark.parametrize("ascii_rows", [0, 30_000])
+def test_big5_and_gbk_are_told_apart_wherever_the_chinese_starts(tmp_path, encoding, text, ascii_rows):
+    text = "0.jpg\t0042\n" * ascii_rows + text
+    (tmp_path / "f").write_bytes(text.encode(encoding))
+    assert read_text(tmp_path / "f") == text
+
+
+@pytest.mark.parametrize(
     ("data", "message"),
     [
         ("你好世界\n中文文本".encode()[:-1], "line 2: not valid"),
@@ -23,6 +42,7 @@ def test_every_way_of_saving_reads_the_same(tmp_path, encoding, line_end):
         ("中文\n".encode("gbk") + "你好世界你好世界\n".encode(), "line 1: not valid"),
         ("a\nbc".encode("utf-16")[:-1], "line 2: not valid"),
         (b"one line\n" + bytes(8), "line 2: holds a zero byte"),
+        ("a\ncrème".encode("cp1252"), "line 2: not valid"),
         (b"PK\x03\x04rest", "workbook"),
     ],
 )

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections import Counter
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterable
 
 from crnn.alphabet import describe_char
@@ -26,17 +26,25 @@ def clean_label(text: str) -> str:
 
 
 class LabelDecoder:
-    """Decodes labels that are stored one by one, in the encoding of most: a short one cannot tell its own."""
+    """Decodes labels that are stored one by one. A short one cannot tell its encoding; many together can."""
 
     def __init__(self, sample: Iterable[bytes]) -> None:
-        votes = Counter(encoding_of(data) for data in sample if not data.isascii())
-        self._usual = "gb18030" if votes["gb18030"] >= max(1, votes["utf_8"]) else "utf_8"
+        labels = [data for data in sample if not data.isascii()]
+        legacy = [
+            data for data in labels if "\ufffd" in data.decode("utf-8", "replace") and not _is_unicode(data)
+        ]
+        self._legacy = encoding_of(b"\n".join(legacy)) if legacy else None
+        self._is_mostly_legacy = 2 * len(legacy) >= max(1, len(labels))
 
     def __call__(self, data: bytes) -> str:
-        if self._usual == "utf_8" or not holds_utf8(data):
+        if not self._is_mostly_legacy and b"\0" not in data:
             with contextlib.suppress(UnicodeDecodeError):
-                return data.decode(self._usual)
+                return data.decode("utf-8")
         try:
-            return decode_text(data)
+            return decode_text(data, None if _is_unicode(data) else self._legacy)
         except UnicodeDecodeError:
-            raise CrnnError(f"{data[:30]!r} is neither UTF-8 nor GB18030") from None
+            raise CrnnError(f"{data[:30]!r} is not UTF-8, nor clearly GB18030 or Big5") from None
+
+
+def _is_unicode(data: bytes) -> bool:
+    return data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or b"\0" in data or holds_utf8(data)

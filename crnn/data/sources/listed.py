@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crnn.data.skips import BAD_IMAGE, BAD_LABEL, MISSING_IMAGE, BadSample, Skip, Skips
-from crnn.data.sources.image_folder import find_image_folder, image_file
+from crnn.data.sources.image_folder import find_images, image_file
 from crnn.data.sources.labels import clean_label
 from crnn.errors import CrnnError
 from crnn.files.images import read_image_file
 
-_PROBED_ROWS = 20
+_PROBED_ROWS = 50
 _READ_AHEAD_BYTES = 2**17
 
 
@@ -96,9 +96,9 @@ class ListSource:
         return image_file(self._root, self._images[i], self._stale_prefix)
 
     def find_images(self, folder: Path | None) -> None:
-        """Paths start from `folder`, or from the list's own unless none of them is found there."""
-        rows = range(0, len(self), max(1, len(self) // _PROBED_ROWS))
-        root, self._stale_prefix = find_image_folder(self.path, [self._images[i] for i in rows], folder)
+        """Paths start from `folder`, or else from the list's own."""
+        names = [self._images[i] for i in range(0, len(self), max(1, len(self) // _PROBED_ROWS))]
+        root, self._stale_prefix = find_images(self.path, names, folder, self.format == "ppocrlabel")
         self._root = str(root.absolute())
 
 

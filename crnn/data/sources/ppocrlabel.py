@@ -18,12 +18,10 @@ from crnn.files.images import load_image
 from crnn.files.quads import from_top_left, straightened
 
 _BOXES = re.compile(r'\t\s*\[\s*\{.*"transcription"')
-_UNLABELLED = (
-    "###",
-    "*",
-    "待识别",
-    "TEMPORARY",
-)  # What the tool and the data sets put where no one has typed.
+# What the tool and the data sets put where no one has typed, or nothing could be read.
+_PLACEHOLDERS = ("", "###", "*", "待识别", "TEMPORARY", "无法识别", "NULL")
+_MAX_POINTS = 1000
+_ANGLES = np.radians(np.arange(0, 90, 0.25))
 _FARTHEST = 100_000
 
 
@@ -71,20 +69,49 @@ class PagesSource(ListSource):
                     where, BAD_ROW, 'expected a page, a tab, and JSON with "transcription" and "points"'
                 )
                 continue
-            for place, (text, corners) in enumerate(boxes, start=1):
-                if text in _UNLABELLED or corners.shape != (4, 2):
-                    fault = f"is marked {text}" if text in _UNLABELLED else "does not have four corners"
-                    yield Skip(f"{where}, box {place}", BAD_ROW, f"it {fault}")
+            for place, (text, points, is_difficult) in enumerate(boxes, start=1):
+                if fault := _fault(text, points, is_difficult):
+                    yield Skip(f"{where}, box {place}", BAD_ROW, fault)
                 else:
-                    self._corners.append(corners)
+                    self._corners.append(_in_text_order(points) if len(points) == 4 else _around(points))
                     yield Row(number, page.strip(), text)
 
 
-def _box(box: Any) -> tuple[str, np.ndarray]:
-    corners = np.array(box["points"], float)
-    if not isinstance(box["transcription"], str) or not np.abs(corners).max() < _FARTHEST:
+def _box(box: Any) -> tuple[str, np.ndarray, bool]:
+    points = np.array(box["points"], float)
+    if not isinstance(box["transcription"], str) or not np.abs(points).max() < _FARTHEST:
         raise ValueError
-    return box["transcription"], from_top_left(corners) if corners.shape == (4, 2) else corners
+    return box["transcription"], points, str(box.get("difficult")).lower() in ("true", "1")
+
+
+def _fault(text: str, points: np.ndarray, is_difficult: bool) -> str | None:
+    if is_difficult:
+        return "it is marked as difficult"
+    if text.strip() in _PLACEHOLDERS:
+        return f"its text is the placeholder {text!r}"
+    if points.shape[1:] != (2,) or not 4 <= len(points) <= _MAX_POINTS:
+        return f"it does not have four corners, or up to {_MAX_POINTS:,}"
+    return None
+
+
+def _in_text_order(corners: np.ndarray) -> np.ndarray:
+    """Clockwise corners start at the text's top left, however it is turned. Other orders tell nothing."""
+    sides = np.roll(corners, -1, 0) - corners
+    turns = sides[:, 0] * np.roll(sides[:, 1], -1) - sides[:, 1] * np.roll(sides[:, 0], -1)
+    return corners if (turns > 0).sum() >= 3 else from_top_left(corners)
+
+
+def _around(polygon: np.ndarray) -> np.ndarray:
+    """The corners of the smallest rectangle around a polygon, whose first half runs along the text."""
+    points = polygon @ (1, 1j)
+    turned = points * np.exp(-1j * _ANGLES)[:, None]
+    angle = _ANGLES[np.argmin(np.ptp(turned.real, 1) * np.ptp(turned.imag, 1))]
+    run = np.angle(points[len(points) // 2 - 1] - points[0])
+    along = np.exp(1j * (angle + np.round((run - angle) / (np.pi / 2)) * np.pi / 2))
+    x, y = (points / along).real, (points / along).imag
+    xs, ys = np.array([x.min(), x.max()]), np.array([y.min(), y.max()])
+    corners = (xs[[0, 1, 1, 0]] + 1j * ys[[0, 0, 1, 1]]) * along
+    return np.stack((corners.real, corners.imag), 1)
 
 
 @lru_cache(8)

@@ -239,16 +239,28 @@ def test_a_pickled_list_reads_from_another_working_folder(folder, monkeypatch, t
     assert samples(pickle.loads(pickled)) == CLEAN
 
 
-def test_images_in_another_folder_are_found_unless_two_could_be_meant(tmp_path):
-    write(tmp_path / "set" / "crops" / "a.jpg", "0")
-    listing = write(tmp_path / "set" / "gt.txt", "a.jpg\tx\n")
-    assert samples(open_source(listing)) == [(b"0", "x")]
-    assert samples(open_source(write(tmp_path / "set" / "lists" / "gt.txt", "crops/a.jpg\tx\n"))) == [
-        (b"0", "x")
+def test_a_big5_list_or_sidecars_read_as_utf8_would(read, tmp_path):
+    texts = ["臺灣銀行", "統一發票", "許功蓋", "謝謝光臨", "個"]
+    assert labels(read(joined("{}\t{}", enumerate(texts)), "big5")) == texts
+    for i, text in enumerate(texts):
+        write(tmp_path / f"{i}.jpg", "")
+        write(tmp_path / f"{i}.txt", text, "big5")
+    assert labels(open_source(tmp_path)) == texts
+
+
+def test_one_gbk_sidecar_spoils_none_of_the_others(tmp_path):
+    saved = [
+        ("25°C", "utf-8"),
+        ("3×4", "utf-8"),
+        ("é", "utf-8"),
+        ("你好", "gbk"),
+        ("世界", "utf-16"),
+        ("好", "utf-8"),
     ]
-    write(tmp_path / "set" / "other" / "a.jpg", "1")
-    with pytest.raises(CrnnError, match="could be those in"):
-        open_source(listing)
+    for i, (text, encoding) in enumerate(saved):
+        write(tmp_path / f"{i}.jpg", "")
+        write(tmp_path / f"{i}.txt", text, encoding)
+    assert labels(open_source(tmp_path)) == [text for text, _ in saved]
 
 
 def test_sidecars_decide_their_encoding_together(tmp_path):
@@ -342,28 +354,71 @@ def test_ground_truth_sidecars_win_over_a_recognisers_output(tmp_path):
     assert samples(open_source(tmp_path)) == [(b"0", "真"), (b"1", "值")]
 
 
-def test_a_stale_prefix_must_leave_one_image_and_the_folder_can_be_named(tmp_path):
-    for number, side in enumerate(("train", "val")):
-        write(tmp_path / "set" / side / "a.jpg", str(number))
-    assert samples(open_source(write(tmp_path / "set" / "gt.txt", "/old/val/a.jpg\tx\n"))) == [(b"1", "x")]
-    listing = write(tmp_path / "set" / "gt.txt", "/old/a.jpg\tx\n")
-    with pytest.raises(CrnnError, match="could be those in"):
-        open_source(listing)
-    assert samples(open_source(listing, image_folder=tmp_path / "set" / "train")) == [(b"0", "x")]
-    with pytest.raises(CrnnError, match="not under one or two"):
-        open_source(
-            write(tmp_path / "set" / "val" / "gt.txt", "one/a.jpg\tx\ntwo/a.jpg\ty\n"),
-            image_folder=tmp_path / "set" / "val",
-        )
+def ten_images(folder, count=10):
+    for number in range(count):
+        write(folder / f"{number}.jpg", f"{folder.name} {number}")
 
 
-def test_a_stale_prefix_never_pairs_a_label_with_another_image(tmp_path):
-    for number in range(99):
-        write(tmp_path / "val" / f"{number}.jpg", str(number))
-    rows = "".join(f"old/a/{number}.jpg\tx\n" for number in range(99))
-    source = open_source(write(tmp_path / "val" / "gt.txt", rows + "old/b/0.jpg\ty\n"))
-    assert source.image_bytes(98) == b"98"
+def ten_rows(listing, prefix=""):
+    return write(listing, "".join(f"{prefix}{number}.jpg\tx\n" for number in range(10)))
+
+
+@pytest.mark.parametrize(
+    ("prefix", "folder"),
+    [("", "val"), ("", "val/images"), ("", "val/gt"), ("val/", "val"), ("/old/crops/", "val/crops")],
+)
+def test_images_are_found_where_the_formats_put_them(tmp_path, monkeypatch, prefix, folder):
+    for place in (".", "val/other", folder):
+        ten_images(tmp_path / place)
+    monkeypatch.chdir(tmp_path)
+    source = open_source(ten_rows(tmp_path / "val" / "gt.txt", prefix))
+    assert source.image_path(7) == str(tmp_path / folder / "7.jpg")
+
+
+@pytest.mark.parametrize(
+    ("prefix", "folder", "count"),
+    [
+        ("", "work", 10),
+        ("", ".", 10),
+        ("./", ".", 10),
+        ("", "val/train", 10),
+        ("", "val/images", 1),
+        ("train/", "val", 10),
+        ("/old/train/", "val/other", 10),
+    ],
+)
+def test_a_folder_that_only_might_fit_is_named_and_not_taken(
+    cli, tmp_path, monkeypatch, prefix, folder, count
+):
+    ten_images(tmp_path / folder, count)
+    (tmp_path / "work").mkdir(exist_ok=True)
+    monkeypatch.chdir(tmp_path / "work")
+    listing = ten_rows(tmp_path / "val" / "gt.txt", prefix)
+    with pytest.raises(CrnnError, match=r"missing image|may be other images"):
+        open_source(listing).image_bytes(0)
+    result = cli("eval", listing)
+    assert (result.status, result.out) == (
+        1,
+        "",
+    ) and f"{tmp_path / folder} has {count} of their" in result.err
+    chosen = open_source(listing, image_folder=tmp_path / folder)
+    assert chosen.image_bytes(0) == (tmp_path / folder / "0.jpg").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("other", "count", "message"), [("gt", 10, "could be those in"), (".", 1, "1 are found")]
+)
+def test_images_in_two_usual_places_are_ambiguous(tmp_path, other, count, message):
+    ten_images(tmp_path / "images")
+    ten_images(tmp_path / other, count)
+    with pytest.raises(CrnnError, match=message):
+        open_source(ten_rows(tmp_path / "gt.txt"))
+
+
+def test_a_row_from_another_folder_is_missing_rather_than_paired_with_a_namesake(tmp_path):
+    ten_images(tmp_path / "val")
+    listing = ten_rows(tmp_path / "val" / "gt.txt", "old/val/")
+    source = open_source(write(listing, listing.read_text() + "old/train/0.jpg\ty\n"))
+    assert source.image_bytes(9) == b"val 9"
     with pytest.raises(CrnnError, match="missing image"):
-        source.image_bytes(99)
-    with pytest.raises(CrnnError, match="not under train"):
-        open_source(write(tmp_path / "train.txt", "train/0.jpg\tx\n"))
+        source.image_bytes(10)

@@ -62,6 +62,12 @@ def test_other_tools_numbering(tmp_path, caplog, numbers, count, extra, expected
     assert warning in caplog.text if warning else "WARNING" not in caplog.text
 
 
+def test_big5_labels_of_one_character_are_decoded_together(tmp_path):
+    texts = list("臺灣銀行統一發票謝光臨的中文")
+    path = foreign(tmp_path / "db", range(1, len(texts) + 1), len(texts), encoding="big5", texts=texts)
+    assert labels(open_source(path)) == texts
+
+
 def test_gbk_labels_even_one_that_is_also_valid_utf8(tmp_path):
     texts = ["小", "你好", "abc", "世界"]
     assert (
