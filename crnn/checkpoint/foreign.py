@@ -44,7 +44,7 @@ def describe_foreign(weights: dict[str, Tensor], options: ForeignOptions, path: 
         logging.INFO if options.preset else logging.WARNING,
         "%s: preset %s (height %d, width %s, mean %g, std %g)%s",
         *(path, preset, preprocess.height, preprocess.width or "by ratio", preprocess.mean, preprocess.std),
-        "" if options.preset else f". This is a guess: `preset` takes {', '.join(_presets_for(layout))}",
+        "" if options.preset else f". This is a guess: `preset` takes {', '.join(presets_for(layout))}",
     )
     channels = tuple(len(weights[f"{name}.weight"]) for name in convolutions)
     spec = NetworkSpec(layout, preprocess.height, channels, weights[f"{lstm}.weight_hh_l0"].shape[-1])
@@ -61,14 +61,14 @@ def _layout_of(weights: dict[str, Tensor], path: Path) -> str:
     )
 
 
-def _presets_for(layout: str) -> list[str]:
+def presets_for(layout: str) -> list[str]:
     return [name for name, (presets_layout, _) in PRESETS.items() if presets_layout == layout]
 
 
 def _preset(name: str, layout: str, path: Path) -> Preprocess:
-    if name not in _presets_for(layout):
+    if name not in presets_for(layout):
         raise CrnnError(
-            f"preset {name} does not fit {path}; its layout takes {', '.join(_presets_for(layout))}"
+            f"preset {name} does not fit {path}; its layout takes {', '.join(presets_for(layout))}"
         )
     return PRESETS[name][1]
 

@@ -43,6 +43,7 @@ def run(args: argparse.Namespace) -> int:
     from crnn.config import load_config
     from crnn.data import checking
     from crnn.data.index import index_source, is_too_damaged, select_usable
+    from crnn.training.input.batches import max_columns
 
     if args.sheet and args.sheet.suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise CrnnError(f"--sheet {args.sheet} must end in .png or .jpg")
@@ -52,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
     counts = train.char_counts()
     model, note = _model_for_training(config, counts)
     alphabet, frames = model.alphabet, partial(frames_for, model.spec, model.preprocess)
-    selection = select_usable(train, alphabet, frames)
+    selection = select_usable(train, alphabet, frames, model.spec.frames(max_columns(model.spec)))
     examples = None if args.all else _EXAMPLES
 
     paragraphs = [

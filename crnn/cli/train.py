@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
     with ExitStack() as stack:
         if leads:
             stack.enter_context(claimed(config, args.resume))
-        signal = _train(config, args.resume)
+        signal = _train(config, args.resume, leads)
     folder = Path(config.output)
     if signal:
         log.info("saved %s. To go on:\n  %s", folder / "last.pt", _resume_command(folder))
@@ -48,14 +48,17 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _train(config: Config, resume: bool) -> int:
+def _train(config: Config, resume: bool, leads: bool) -> int:
     import torch
 
     from crnn.training.input.loader import DEAD_WORKER
     from crnn.training.loop import train
+    from crnn.training.preset import with_preset
     from crnn.training.ranks import join_ranks
     from crnn.training.run import Run
 
+    if leads and not (resume and (Path(config.output) / "last.pt").exists()):
+        config = with_preset(config)
     # A follower takes the config from the leader, and needs only enough to join it.
     follower = [sys.executable, "-m", "crnn", "train", f"train.device={config.train.device}"]
     try:
@@ -66,7 +69,9 @@ def _train(config: Config, resume: bool) -> int:
         raise CrnnError(
             "the GPU ran out of memory; resume with a higher train.accumulate, such as 4"
         ) from error
-    except RuntimeError as error:
+    except (RuntimeError, MemoryError) as error:
+        if isinstance(error, MemoryError) or "DefaultCPUAllocator" in str(error):
+            raise CrnnError("memory ran out; resume with a higher train.accumulate, such as 4") from error
         if "DataLoader worker" in str(error) or "Pin memory thread" in str(error):
             raise CrnnError(DEAD_WORKER) from error
         raise

@@ -12,7 +12,7 @@ from crnn.alphabet import Alphabet, describe_char
 from crnn.data import index_cache
 from crnn.data.fit import frames_needed
 from crnn.data.scan import decode_faults, encode_faults, scan
-from crnn.data.skips import EMPTY_LABEL, OUTSIDE_ALPHABET, TOO_LONG, Skip, Skips
+from crnn.data.skips import EMPTY_LABEL, OUTSIDE_ALPHABET, TOO_LONG, TOO_WIDE, Skip, Skips
 from crnn.data.sources import Source
 from crnn.errors import CrnnError
 
@@ -93,7 +93,9 @@ def cache_index_of_copy(copy: Source, original: LineIndex, copied: np.ndarray) -
         index_cache.save(index_cache.cache_file(copy.fingerprint()), arrays)
 
 
-def select_usable(index: LineIndex, alphabet: Alphabet, frames_for: FramesFor) -> Selection:
+def select_usable(
+    index: LineIndex, alphabet: Alphabet, frames_for: FramesFor, max_frames: int = sys.maxsize
+) -> Selection:
     """The rows to train on. Every other row is in `skips`, under the first reason that applies."""
     usable = index.readable
     skips = index.unreadable()
@@ -111,6 +113,7 @@ def select_usable(index: LineIndex, alphabet: Alphabet, frames_for: FramesFor) -
     skip(EMPTY_LABEL, index.lengths == 0, partial(_describe_empty, index))
     skip(OUTSIDE_ALPHABET, _outside(index, alphabet), partial(_describe_outside, index, alphabet))
     skip(TOO_LONG, needed > frames, partial(_describe_too_long, index, needed, frames))
+    skip(TOO_WIDE, frames > max_frames, partial(_describe_too_wide, index, max_frames, frames))
     return Selection(np.flatnonzero(usable), skips)
 
 
@@ -162,4 +165,11 @@ def _describe_too_long(index: LineIndex, needed: np.ndarray, frames: np.ndarray,
         TOO_LONG,
         f"its {index.lengths[row]} characters need {needed[row]} frames, "
         f"and its {index.widths[row]}x{index.heights[row]} image gives {frames[row]}",
+    )
+
+
+def _describe_too_wide(index: LineIndex, max_frames: int, frames: np.ndarray, row: int) -> Skip:
+    size = f"{index.widths[row]}x{index.heights[row]}"
+    return Skip(
+        index.source.locate(row), TOO_WIDE, f"{size} gives {frames[row]:,} frames, over {max_frames:,}"
     )

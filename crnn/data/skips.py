@@ -15,15 +15,17 @@ MISSING_IMAGE = "missing image"
 BAD_IMAGE = "unreadable image"
 OUTSIDE_ALPHABET = "character outside the alphabet"
 TOO_LONG = "label too long for its frames"
+TOO_WIDE = "line too wide to train on"
 
 REMEDIES = {
     BAD_ROW: "Mend these rows, or name the right layout with `format`.",
-    BAD_LABEL: "Mend these labels; each is one line of UTF-8 or GB18030 text.",
+    BAD_LABEL: "Mend these labels; each is one line of UTF-8, GB18030 or Big5 text.",
     EMPTY_LABEL: "Label these images, or remove their rows.",
     MISSING_IMAGE: "Put these images back; a list's paths start from its own folder, or from `image_folder`.",
     BAD_IMAGE: "Replace these images, or remove their rows.",
     OUTSIDE_ALPHABET: "Train with alphabet=auto, or add the characters to the alphabet file.",
     TOO_LONG: "Check that these are single horizontal lines with the right labels, or use a wider input.",
+    TOO_WIDE: "Cut these lines into shorter ones.",
 }
 
 

@@ -1,7 +1,8 @@
 """Setting up a fine-tune: the model to start from, and all that guards what it already knows."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
@@ -42,9 +43,16 @@ def load_trained(checkpoint: str, finetune: FinetuneConfig) -> Checkpoint:
 def settings_for(finetune: FinetuneConfig) -> dict[str, object]:
     """Config keys for the checkpoint's network, where the `finetune` config's do not suit it."""
     assert finetune.checkpoint
-    logging.disable(logging.WARNING)  # The run says the same when it loads the checkpoint.
-    try:
+    with quietly():
         return _SETTINGS.get(load_trained(finetune.checkpoint, finetune).description.spec.name, {})
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """For a look at what the run will open again, and report on then."""
+    logging.disable(logging.WARNING)
+    try:
+        yield
     finally:
         logging.disable(logging.NOTSET)
 

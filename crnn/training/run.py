@@ -16,7 +16,7 @@ from crnn.model.network import Network
 from crnn.training.config import Config
 from crnn.training.finetune import Restraints, starting_model
 from crnn.training.folder import store_config
-from crnn.training.input.batches import Batch, Pools
+from crnn.training.input.batches import GPU_ROOM, Batch, Pools, max_pool_lines
 from crnn.training.input.datasets import DatasetOpener
 from crnn.training.language import with_best_weight, with_labels
 from crnn.training.log import RunLog
@@ -163,11 +163,13 @@ class Run:
     def _pools(self) -> Pools:
         config, datasets = self.config, self.datasets
         size, batch_size = config.data.pool, config.train.batch_size
+        room = GPU_ROOM if self.ranks.device.type == "cuda" else 1
         if stored := datasets.stored_feeds():
             # Sorting a pool that holds a line several times would fill batches with copies of it.
             share = sum(datasets.weights[place] for place in stored) / sum(datasets.weights)
             lines = sum(len(feed.rows) for feed in stored.values())
-            size = max(1, min(size, int(lines / share / batch_size)))
+            fitting = self.ranks.count * room * max_pool_lines(self.model.spec, datasets.stored_width())
+            size = max(1, min(size, int(min(lines, fitting) / share / batch_size)))
         return Pools(
             datasets.feeds,
             datasets.weights,
@@ -181,6 +183,7 @@ class Run:
             equal_pixels=config.data.equal_pixels,
             # A further part costs a GPU more in launches than it saves in padding.
             max_padding=3 if self.ranks.device.type == "cuda" else 1.2,
+            room=room,
             rank=self.ranks.rank,
             ranks=self.ranks.count,
         )

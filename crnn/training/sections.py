@@ -70,7 +70,7 @@ class LossConfig(Section):
 class FinetuneConfig(Section):
     checkpoint: NameOrPath | None = key(None, "the weights to start from")
     alphabet: NameOrPath | None = key(None, "for another project's checkpoint: its characters, in order")
-    preset: str | None = key(None, "its preprocessing, by name")
+    preset: str | None = key(None, "its preprocessing, by name; otherwise the one that reads your lines best")
     width: Literal["keep"] | PositiveInt | None = key(
         None, "the width that it stretches images to, or `keep`"
     )

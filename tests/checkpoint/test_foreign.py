@@ -123,6 +123,40 @@ def test_a_guessed_preset_is_called_a_guess_and_can_be_adjusted(cli, saved, alph
     assert "chineseocr (height 32, width 48, mean 0.4, std 0.2). This is a guess" in result.err
 
 
+@pytest.mark.parametrize("preset", ["sierkinhane", "clovaai"])
+def test_a_fine_tune_finds_the_preset_that_reads_the_labels_or_asks(
+    cli, saved, alphabet_file, tmp_path, preset
+):
+    def unbiased(weights):  # So that the readings depend on the images.
+        return {key: value * ("bias" not in key and "mean" not in key) for key, value in weights.items()}
+
+    path, rng = saved(PRESETS[preset][0], change=unbiased), np.random.default_rng(0)
+    images = [tmp_path / f"{number}.png" for number in range(4)]
+    for image in images:
+        Image.fromarray(rng.integers(0, 255, (2, 16), np.uint8).repeat(16, 0).repeat(16, 1)).save(image)
+    readings = Recognizer.load(path, alphabet=alphabet_file, preset=preset, second_look=False).read(images)
+
+    def tuned(labels):
+        rows = (f"{image}\t{label}\n" for image, label in zip(images, labels, strict=True))
+        (tmp_path / "list.tsv").write_text("".join(rows), "utf-8")
+        run = [
+            f"data.train={tmp_path / 'list.tsv'}",
+            "train.steps=1",
+            "train.batch_size=1",
+            "finetune.replay=0",
+        ]
+        return cli(
+            "train", "--finetune", path, "--alphabet", alphabet_file, *run, f"output={tmp_path / 'run'}"
+        )
+
+    assert "name its project's --preset NAME" in tuned(["中" * 40] * 4).err
+    assert not (tmp_path / "run" / "config.yaml").exists()
+    result = tuned([reading.text for reading in readings])
+    assert f"preset {preset} reads your lines best" in result.err and "guess" not in result.err
+    assert load_checkpoint(tmp_path / "run").description.preprocess == PRESETS[preset][1]
+    assert load_config(tmp_path / "run" / "config.yaml").finetune.preset == preset
+
+
 def test_mistakes_are_named(saved, alphabet_file, tmp_path):
     def refused(path, message, **options):
         with pytest.raises(CrnnError, match=message):

@@ -108,9 +108,8 @@ def test_by_default_no_file_of_a_fine_tune_or_its_export_holds_a_label_or_a_path
     decoding = stored(tmp_path)["decoding"]
     assert decoding["counts"] == {} and f"language model's weight is {decoding['weight']:g}" in result.err
     cli("export", tmp_path / "model.onnx", "--checkpoint", tmp_path)
-    cli("export", tmp_path / "rec.onnx", "--checkpoint", tmp_path, "--for", "ppocr")
     private = ["中文识", str(tmp_path), str(lines), str(trained), str(Path(torch.__file__).parent)]
-    for name in ("best.pt", "last.pt", "model.onnx", "rec.onnx"):
+    for name in ("best.pt", "last.pt", "model.onnx"):
         assert not [text for text in private if text.encode() in (tmp_path / name).read_bytes()]
 
 

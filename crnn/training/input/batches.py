@@ -12,11 +12,27 @@ from torch import Tensor
 
 from crnn.checkpoint.description import Description
 from crnn.data.skips import Skip
+from crnn.model.spec import NetworkSpec
 from crnn.preprocess import stack
 from crnn.training.input.feeds import Feed, Sample
 
 _GUIDED_BLANKS = 0.15
 _LEAST_SAVING = 2000  # Columns of padding that make a further part worth its fixed cost.
+# The backward pass keeps about 0.4 kB a pixel in the bundled network, 2 in the classic one and 3.6 in PP-OCR.
+_PART_PIXELS = {"ppocr": 3 * 2**18, "classic": 2**21, "easyocr": 2**21}
+_USUAL_PART_PIXELS = 6 * 2**20
+_POOL_VALUES = 2**27
+GPU_ROOM = 8
+
+
+def max_columns(spec: NetworkSpec) -> int:
+    """The most input columns that a CPU trains on at once, and so the widest line on any device."""
+    return _PART_PIXELS.get(spec.name, _USUAL_PART_PIXELS) // spec.height
+
+
+def max_pool_lines(spec: NetworkSpec, mean_width: float) -> float:
+    """How many such lines a CPU holds while it groups them by width."""
+    return _POOL_VALUES / (spec.input_channels * spec.height * max(1, mean_width))
 
 
 class Batch(NamedTuple):
@@ -51,6 +67,7 @@ class Pools(torch.utils.data.Dataset[Pool]):
     width_multiple: int = 8
     equal_pixels: bool = False
     max_padding: float = 3
+    room: int = 1  # The device's memory, as a multiple of a CPU's.
     rank: int = 0
     ranks: int = 1
 
@@ -62,7 +79,8 @@ class Pools(torch.utils.data.Dataset[Pool]):
         skips: list[Skip] = []
         draws = self._draws(index)
         own = [draw for slot, draw in enumerate(draws) if slot % self.batch_size % self.ranks == self.rank]
-        samples = [self.feeds[feed].sample(position, skips) for feed, position in own]
+        drawn = (self.feeds[feed].sample(position, skips) for feed, position in own)
+        samples = [sample._replace(pixels=sample.pixels.astype(np.float16)) for sample in drawn]
         samples.sort(key=lambda sample: sample.pixels.shape[-1])
         cuts = self._cuts(np.array([sample.pixels.shape[-1] for sample in samples]))
         # Every rank takes the same order, so that all have wide lines in the same step.
@@ -97,10 +115,18 @@ class Pools(torch.utils.data.Dataset[Pool]):
         return steps + spare
 
     def _split(self, group: list[Sample]) -> list[list[Sample]]:
-        """Parts for gradient accumulation, and further ones where padding would cost too much."""
+        """Parts for gradient accumulation, and further ones where padding or memory would cost too much."""
         parts = min(self.parts, len(group))
         cuts = [len(group) * part // parts for part in range(parts + 1)]
-        return [part for start, end in pairwise(cuts) for part in self._less_padded(group[start:end])]
+        padded = (part for start, end in pairwise(cuts) for part in self._less_padded(group[start:end]))
+        return [part for samples in padded for part in self._bounded(samples)]
+
+    def _bounded(self, samples: list[Sample]) -> list[list[Sample]]:
+        """`samples` are sorted by width. Halves keep the parts, and so batch norm's statistics, alike."""
+        columns = len(samples) * samples[-1].pixels.shape[-1]
+        if len(samples) == 1 or columns <= self.room * max_columns(self.model.spec):
+            return [samples]
+        return self._bounded(samples[: len(samples) // 2]) + self._bounded(samples[len(samples) // 2 :])
 
     def _less_padded(self, samples: list[Sample]) -> list[list[Sample]]:
         widths = np.array([sample.pixels.shape[-1] for sample in samples])

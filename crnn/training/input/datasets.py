@@ -22,6 +22,7 @@ from crnn.synth.renderer import Renderer
 from crnn.training.config import Config
 from crnn.training.finetune import replay_weight
 from crnn.training.folder import rendered_val_path
+from crnn.training.input.batches import max_columns
 from crnn.training.input.config import SourceConfig
 from crnn.training.input.feeds import Feed, RenderedFeed, StoredFeed
 
@@ -38,6 +39,7 @@ class Datasets:
     feeds: list[Feed] = field(default_factory=list)
     weights: list[float] = field(default_factory=list)
     validation: dict[str, tuple[Source, np.ndarray]] = field(default_factory=dict)
+    mean_widths: dict[int, float] = field(default_factory=dict)  # Of each stored feed's inputs.
 
     def add_validation(self, name: str, source: Source, rows: np.ndarray, cap: int | None) -> None:
         if cap and len(rows) > cap:
@@ -47,6 +49,11 @@ class Datasets:
 
     def stored_feeds(self) -> dict[int, StoredFeed]:
         return {place: feed for place, feed in enumerate(self.feeds) if isinstance(feed, StoredFeed)}
+
+    def stored_width(self) -> float:
+        """The mean input width of the stored lines that are drawn."""
+        weights = [self.weights[place] for place in self.mean_widths]
+        return float(np.average(list(self.mean_widths.values()), weights=weights))
 
     def labels(self) -> Iterator[str]:
         """Of the stored lines that are trained on."""
@@ -70,8 +77,10 @@ class DatasetOpener:
         if not config.data.train:
             raise CrnnError("there is nothing to train on; add data.train=PATH, or try `config=quickstart`")
         self._config, self._reuses_rendered = config, reuses_rendered
-        self._train = {place: _open(entry) for place, entry in enumerate(config.data.train) if entry.path}
-        self._val = {place: _open(entry) for place, entry in enumerate(config.data.val) if entry.path}
+        self._train = {
+            place: open_entry(entry) for place, entry in enumerate(config.data.train) if entry.path
+        }
+        self._val = {place: open_entry(entry) for place, entry in enumerate(config.data.val) if entry.path}
         self._indexes = {place: index_source(source) for place, source in self._train.items()}
 
     def label_chars(self) -> set[str]:
@@ -103,6 +112,9 @@ class DatasetOpener:
                         config.data.effects,
                     )
                 )
+                index = self._indexes[place]
+                widths = model.preprocess.input_widths(index.widths[rows], index.heights[rows])
+                datasets.mean_widths[place] = widths.mean()
                 datasets.weights.append(len(rows) if joined else entry.weight or 1)
             else:
                 datasets.feeds.append(
@@ -139,7 +151,9 @@ class DatasetOpener:
 
     def _usable(self, place: int, model: Description, on_skip: Callable[[Skip], None]) -> Selection:
         source, frames = self._train[place], partial(frames_for, model.spec, model.preprocess)
-        selection = select_usable(self._indexes[place], model.alphabet, frames)
+        selection = select_usable(
+            self._indexes[place], model.alphabet, frames, model.spec.frames(max_columns(model.spec))
+        )
         for skip in selection.skips:
             on_skip(skip)
         require_usable(selection, source)
@@ -189,6 +203,6 @@ def _checksum(source: Source, rows: np.ndarray) -> int:
     return checksum
 
 
-def _open(entry: SourceConfig) -> Source:
+def open_entry(entry: SourceConfig) -> Source:
     assert entry.path
     return open_source(entry.path, entry.format, entry.label_table, entry.image_folder)
