@@ -17,7 +17,7 @@ from crnn.errors import CrnnError
 from crnn.files.images import load_image
 from crnn.files.quads import from_top_left, straightened
 
-_BOXES = re.compile(r'\t\s*\[\s*\{.*"transcription"')
+_BOXES = re.compile(r'\t\s*"?\[\s*\{.*"transcription"')
 # What the tool and the data sets put where no one has typed, or nothing could be read.
 _PLACEHOLDERS = ("", "###", "*", "待识别", "TEMPORARY", "无法识别", "NULL")
 _MAX_POINTS = 1000
@@ -61,6 +61,8 @@ class PagesSource(ListSource):
     def _rows(self, path: Path, lines: list[str]) -> Iterator[Row | Skip]:
         for number, line in enumerate(lines, start=1):
             page, _, listed = line.strip().partition("\t")
+            if listed.startswith('"'):  # A spreadsheet has quoted it.
+                listed = listed[1:-1].replace('""', '"')
             where = f"{path}, line {number}"
             try:
                 boxes = [_box(box) for box in json.loads(listed)] if page else []

@@ -52,3 +52,9 @@ def test_placeholders_and_difficult_boxes_are_listed_as_skipped(read):
     source = read([box | {"points": CORNERS} for box in boxes])
     assert (len(source), source.label(0)) == (1, "易")
     assert [skip.where[-5:] for skip in source.bad_rows] == [f"box {place}" for place in range(1, 8)]
+
+
+def test_boxes_that_a_spreadsheet_has_quoted_do_not_become_a_label(tmp_path):
+    quoted = json.dumps([{"transcription": 'a"b', "points": CORNERS}]).replace('"', '""')
+    (tmp_path / "Label.txt").write_text(f'a.png\t"{quoted}"\n')
+    assert open_source(tmp_path / "Label.txt").label(0) == 'a"b'
