@@ -7,9 +7,10 @@ import signal
 import sys
 import threading
 import webbrowser
-from contextlib import ExitStack, suppress
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from crnn.cli.console import as_typed
 from crnn.cli.options import (
@@ -20,9 +21,9 @@ from crnn.cli.options import (
     open_reader,
 )
 from crnn.errors import CrnnError
+from crnn.files.paths import with_home
 
 log = logging.getLogger(__name__)
-_ALTERNATIVES = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "data", type=Path, metavar="DATA_OR_FOLDER", help="a folder of lines, or a labelled set"
     )
     parser.add_argument(
-        "output", type=Path, metavar="OUT.tsv", help="the confirmed labels; an earlier sitting goes on"
+        "output", type=Path, metavar="OUT.tsv", help="the confirmed labels; an earlier output is continued"
     )
     parser.add_argument(
         "--port", type=int, default=8765, metavar="N", help="on 127.0.0.1 (default: 8765; 0 for any)"
@@ -41,55 +42,54 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    import filelock
-
-    from crnn.labelling.desk import Desk
-    from crnn.labelling.images import Images
-    from crnn.labelling.store import Store
-    from crnn.labelling.suggestions import Suggestions
+    from crnn.labelling.lines import Lines
 
     try:
-        from crnn.labelling.server import LOOPBACK, serve
+        from crnn.labelling.app import labelling
     except ImportError as error:
         raise CrnnError("the labelling page needs Flask: pip install flask") from error
     output = args.output.resolve()
     if output.is_dir() or output.suffix.lower() not in (".tsv", ".txt"):
         raise CrnnError(f"{args.output} must be a file that ends in .tsv or .txt")
-    images = Images(
+    lines = Lines(
         args.data, output, format=args.format, label_table=args.label_table, image_folder=args.image_folder
     )
     reader = open_reader(args)
-    plain, wide = (
-        replace(reader, decoder=reader.decoder.giving(count))
-        for count in (0, args.alternatives or _ALTERNATIVES)
-    )
+    command = _finetune_command(args, reader.engine.description.spec.name)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(filelock.FileLock(output.with_name(f".{output.name}.lock"), timeout=0))
-        except filelock.Timeout:
-            raise CrnnError(
-                f"another `crnn label` is writing {args.output}; use its page, or stop it"
-            ) from None
-        desk = Desk(images, Store(output), Suggestions(images, plain, wide))
-        stack.callback(desk.suggestions.stop)
-        command = _finetune_command(args, reader.engine.description.spec.name)
-        server = serve(desk, command, args.port)
-        print(address := f"http://{LOOPBACK}:{server.port}/", flush=True)
-        log.info("%s images. Every change is saved at once; Ctrl-C stops.", f"{len(images):,}")
-        # With no screen, a text browser would take over the terminal.
-        if sys.stderr.isatty() and (
-            sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
-        ):
-            threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
-        with suppress(KeyboardInterrupt):
-            server.serve_forever()
-    log.info(
-        "%s lines confirmed. To fine-tune:\n  %s",
-        f"{desk.progress()['confirmed']:,}",
-        command,
-    )
+    with labelling(lines, reader, args.port, command, _reading_options(args), args.alternatives) as page:
+        print(page.link, flush=True)
+        log.info(
+            "Open that link to label %s lines. Each decision is saved at once; Ctrl-C stops.",
+            f"{len(lines.by_id):,}",
+        )
+        with suppress(KeyboardInterrupt), _in_browser(page.link, output.parent):
+            page.server.serve_forever()
+    log.info("%s lines confirmed. To fine-tune:\n  %s", f"{page.worklist.progress()['confirmed']:,}", command)
     return 0
+
+
+@contextmanager
+def _in_browser(link: str, folder: Path) -> Iterator[None]:
+    """Through a private file, since every user can see a command line. Sandboxed browsers cannot see /tmp."""
+    # With no screen, a text browser would take over the terminal.
+    has_screen = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
+    if not (has_screen and sys.stderr.isatty()):
+        yield
+        return
+    with TemporaryDirectory(prefix=".crnn-label-", dir=folder) as private:
+        (file := Path(private) / "open.html").write_text(
+            f'<meta http-equiv="refresh" content="0;url={link}">'
+        )
+        threading.Thread(target=webbrowser.open, args=(file.as_uri(),), daemon=True).start()
+        yield
+
+
+def _reading_options(args: argparse.Namespace) -> str:
+    """The options' values, and when the files that they name were changed."""
+    options = {name: value for name, value in vars(args).items() if name not in ("data", "output", "port")}
+    files = [with_home(value) for value in options.values() if isinstance(value, str)]
+    return repr((options, [file.stat().st_mtime_ns for file in filter(os.path.isfile, files)]))
 
 
 def _finetune_command(args: argparse.Namespace, network: str) -> str:

@@ -1,119 +1,150 @@
-"""The page and its calls, for a browser on this machine alone."""
+"""The page and its calls, for a browser that has the token."""
 
-import hashlib
 import io
 import logging
+import secrets
 import socket
+from pathlib import Path
 from typing import Any
 
-from flask import Flask, Response, abort, request
-from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
+from flask import Blueprint, Flask, abort, redirect, request, send_from_directory
+from pydantic import BaseModel, Field, ValidationError
+from werkzeug import Response
 from werkzeug.serving import BaseWSGIServer, make_server
 
 from crnn.errors import CrnnError
-from crnn.files.images import load_image
-from crnn.labelling.desk import Change, Desk, View
+from crnn.labelling.errors import PageError
+from crnn.labelling.worklist import Change, View, Worklist
+
+log = logging.getLogger(__name__)
 
 LOOPBACK = "127.0.0.1"
-_LARGEST_SHOWN = (3000, 600)
+_LARGEST_SHOWN = 12_000  # Pixels along a line. Across it, a tenth of that.
+# The registry of Windows, which Python asks, often calls a script plain text.
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'"
+    ),
     "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-store",  # Another set may be served at the same address later.
+    "Cache-Control": "no-store",
 }
+_FORBIDDEN = (
+    "Open the whole link that `crnn label` printed, with its token.\n"
+    "请打开 crnn label 在终端中输出的完整链接（含 token）。\n"
+)
 
 
-class _Wanted(BaseModel):
+class _Shown(BaseModel):
+    shown: list[str] = []
+
+
+class _Wanted(_Shown):
     view: View
     search: str = ""
-    shown: list[NonNegativeInt] = []
     count: int = Field(default=20, ge=1, le=200)
 
 
 class _Changes(BaseModel):
-    desk: str
     changes: list[Change]
 
 
-def serve(desk: Desk, command: str, port: int) -> BaseWSGIServer:
-    """`command` is the one that fine-tunes on the result."""
+def listen(app: Flask, port: int) -> BaseWSGIServer:
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     try:
         with socket.create_server((LOOPBACK, port)) as listener:
-            return make_server(
-                LOOPBACK, listener.getsockname()[1], _app(desk, command), threaded=True, fd=listener.fileno()
-            )
+            return make_server(LOOPBACK, listener.getsockname()[1], app, threaded=True, fd=listener.fileno())
     except (OSError, OverflowError) as error:
         raise CrnnError(
             f"cannot listen on port {port} ({error}); choose another `port`, or 0 for any"
         ) from error
 
 
-def _app(desk: Desk, command: str) -> Flask:
-    app = Flask(__name__)
-    app.config["MAX_CONTENT_LENGTH"] = 16 * 2**20
-    # A tab that outlives its server must not write into another set's lines.
-    identity = hashlib.blake2b(repr((command, desk.images.names)).encode(), digest_size=8).hexdigest()
+def make_app(worklist: Worklist, command: str, token: str, key: str) -> Flask:
+    """`/?token=TOKEN` leads to the page at `/KEY/`, whose key outlasts a restart.
 
-    def known(line: int) -> int:
-        return line if 0 <= line < len(desk.images) else abort(404)
+    A cookie would also go to every other user's port. `command` is the one that fine-tunes on the result.
+    """
+    app = Flask(__name__, static_folder=None)
+    app.config["MAX_CONTENT_LENGTH"] = 16 * 2**20
+    app.register_blueprint(_page(worklist, command), url_prefix=f"/{key}")
 
     @app.before_request
-    def refuse_strangers() -> None:
+    def refuse_strangers() -> Response | None:
         # Any port, so that it works through an SSH tunnel.
         is_local = request.host.partition(":")[0] in (LOOPBACK, "localhost")
         is_own = request.headers.get("Origin", f"http://{request.host}") == f"http://{request.host}"
-        is_asked = request.path == "/" or request.headers.get("Sec-Fetch-Site", "none") in (
-            "none",
-            "same-origin",
+        given, secret = (
+            (request.args.get("token", ""), token)
+            if request.path == "/"
+            else (request.path.split("/")[1], key)
         )
-        if not (is_local and is_own and is_asked):
-            abort(403)
+        if not (is_local and is_own and secrets.compare_digest(given.encode(), secret.encode())):
+            return Response(_FORBIDDEN, 403, mimetype="text/plain")
+        return redirect(f"/{key}/") if request.path == "/" else None
 
     @app.after_request
-    def add_headers(response: Response) -> Response:
+    def add_headers(response: Any) -> Any:
         response.headers.update(_HEADERS)
         return response
 
     @app.errorhandler(CrnnError)
     @app.errorhandler(ValidationError)
     def explain(error: Exception) -> tuple[dict[str, str], int]:
-        return {"error": str(error)}, 400
+        if not isinstance(error, PageError):
+            log.error("%s", error)
+        return {"error": getattr(error, "code", "failed"), "detail": str(error)}, 400
 
-    @app.get("/")
-    def page() -> Response:
-        return app.send_static_file("index.html")
+    return app
 
-    @app.get("/progress")
-    def progress() -> dict[str, Any]:
-        return desk.progress() | {"desk": identity, "command": command}
 
-    @app.post("/lines")
-    def lines() -> list[dict[str, Any]]:
-        return desk.next_lines(**dict(_Wanted.model_validate(request.json)))
+def _page(worklist: Worklist, command: str) -> Blueprint:
+    page, start = Blueprint("page", __name__), secrets.token_hex(4)
 
-    @app.post("/decisions")
-    def decide() -> tuple[dict[str, Any], int]:
-        given = _Changes.model_validate(request.json)
-        if given.desk != identity:
-            raise CrnnError("other images are being labelled at this address now; reload the page")
-        changed = [known(change.line) for change in given.changes]
-        stale = desk.decide(given.changes)
+    def known(line: str) -> str:
+        return line if line in worklist.lines.by_id else abort(404)
+
+    def answer(lines: list[str]) -> dict[str, Any]:
         return {
-            "lines": list(map(desk.describe, stale or changed)),
-            "progress": progress(),
-        }, 409 if stale else 200
+            "lines": [worklist.describe(line) for line in lines if line in worklist.lines.by_id],
+            "progress": worklist.progress() | {"start": start, "command": command},
+        }
 
-    @app.get("/alternatives/<int:line>")
-    def alternatives(line: int) -> list[str]:
-        return desk.suggestions.alternatives(known(line))
+    @page.get("/")
+    @page.get("/static/<name>")
+    def file(name: str = "index.html") -> Response:
+        return send_from_directory("static", name, mimetype=_MEDIA_TYPES.get(Path(name).suffix))
 
-    @app.get("/images/<int:line>")
-    def image(line: int) -> Response:
-        picture, file = load_image(desk.images.file_bytes(known(line)), "RGB"), io.BytesIO()
-        picture.thumbnail(_LARGEST_SHOWN)
+    @page.post("/status")
+    def status() -> dict[str, Any]:
+        worklist.refresh()
+        return answer(_Shown.model_validate(request.json).shown)
+
+    @page.post("/lines")
+    def lines() -> dict[str, Any]:
+        # Counted first, so that the page asks again for lines that are read in the meantime.
+        before = answer([])["progress"]
+        return answer(worklist.next_lines(**dict(_Wanted.model_validate(request.json)))) | {
+            "progress": before
+        }
+
+    @page.post("/decisions")
+    def decide() -> dict[str, Any]:
+        changes = _Changes.model_validate(request.json).changes
+        return {"stale": worklist.decide(changes)} | answer([change.line for change in changes])
+
+    @page.get("/alternatives/<line>")
+    def alternatives(line: str) -> list[str]:
+        return worklist.suggestions.alternatives(known(line))
+
+    @page.get("/images/<line>")
+    def image(line: str) -> Response:
+        picture, file = worklist.lines.image(known(line)), io.BytesIO()
+        along, across = _LARGEST_SHOWN, _LARGEST_SHOWN // 10
+        picture.thumbnail((along, across) if picture.width > picture.height else (across, along))
         picture.save(file, "PNG", compress_level=1)
         return Response(file.getvalue(), mimetype="image/png")
 
-    return app
+    return page

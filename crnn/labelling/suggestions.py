@@ -1,43 +1,57 @@
-"""The model's reading of every image, made in the background."""
+"""The model's reading of every line, made in the background and kept for the next start."""
 
+import json
 import logging
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
+from PIL import Image, ImageDraw
+
+from crnn import __version__
 from crnn.decoding.decoder import Decoded
 from crnn.decoding.scores import Scores
 from crnn.errors import CrnnError
 from crnn.evaluation.doubt import LabelDoubt
-from crnn.labelling.images import Images
+from crnn.labelling.lines import Lines, digest
 from crnn.reading.reader import Reader
 
 log = logging.getLogger(__name__)
 
-_DOUBTFUL_BELOW = 0.9  # A character's confidence.
+_UNCERTAIN_BELOW = 0.9  # A character's confidence.
 _FIRST_ROUND = 32  # Lines, so that the page need not wait for a whole window of them.
 
 
 class Suggestion(NamedTuple):
-    """`doubtful` are places in `text`. The higher a line's `urgency`, the sooner a person should see it."""
+    """`uncertain` are places in `text`. The higher a line's `priority`, the sooner a person should see it."""
 
     text: str
     confidence: float
-    doubtful: tuple[int, ...]
-    urgency: float
+    uncertain: Sequence[int]
+    priority: float
     error: str | None = None
 
 
 class Suggestions:
-    def __init__(self, images: Images, reader: Reader, with_alternatives: Reader) -> None:
-        self._images, self._reader, self._with_alternatives = images, reader, with_alternatives
-        self._doubt = LabelDoubt(reader.engine.description.alphabet)
-        self._stopping = threading.Event()
-        self.made: dict[int, Suggestion] = {}
+    def __init__(self, lines: Lines, reader: Reader, alternatives: int, folder: Path, options: str) -> None:
+        """Readings are kept in `folder`, while the model and the reader's `options` stay the same."""
+        self._lines = lines
+        self._reader, self._with_alternatives = (
+            replace(reader, decoder=reader.decoder.giving(count)) for count in (0, alternatives)
+        )
+        self._label_doubt = LabelDoubt(reader.engine.description.alphabet)
+        self._stopping, self._writing = threading.Event(), threading.Lock()
+        self._file = folder / f"{digest(ascii((__version__, options, _fingerprint(reader))).encode())}.jsonl"
+        for other in set(folder.glob("*.jsonl")) - {self._file}:
+            other.unlink()
+        self.made = dict(self._kept())
         self.failure: str | None = None
 
-    def start(self, undecided: Sequence[int], decided: Sequence[int]) -> None:
+    def start(self, undecided: Sequence[str], decided: Sequence[str]) -> None:
         # At random, so that the first few hundred already hold the set's hard kinds.
         order = Random(0).sample(undecided, len(undecided)) + list(decided)
         self._thread = threading.Thread(target=self._read_all, args=(order,))
@@ -47,48 +61,64 @@ class Suggestions:
         self._stopping.set()
         self._thread.join()
 
-    def alternatives(self, index: int) -> list[str]:
-        (reading,) = self._with_alternatives.stream([self._images.file_bytes(index)])
-        return (
-            []
-            if isinstance(reading, CrnnError)
-            else [each.text for each in reading.alternatives if each.text]
-        )
+    def alternatives(self, line: str) -> list[str]:
+        (reading,) = self._with_alternatives.stream([self._lines.image(line)])
+        if isinstance(reading, CrnnError):
+            raise reading
+        return [each.text for each in reading.alternatives if each.text]
 
-    def _read_all(self, order: list[int]) -> None:
+    def read(self, wanted: Sequence[str]) -> None:
+        """Those that have no reading yet."""
+        lines, errors = self._lines, {}
+        order = [line for line in wanted if line not in self.made]
+
+        def files() -> Iterator[bytes]:
+            for line in order:
+                if self._stopping.is_set():
+                    return
+                try:
+                    yield lines.file_bytes(line)
+                except CrnnError as error:
+                    errors[line] = str(error)
+                    yield b""
+
+        def label_doubt(place: int, scores: Scores, decoded: Decoded) -> float:
+            return self._label_doubt(lines.by_id[order[place]].label or "", scores, decoded)
+
+        results = self._reader.probe(files(), label_doubt if lines.source else None)
+        for line, (reading, doubt) in zip(order, results, strict=False):
+            if isinstance(reading, CrnnError):
+                self.made[line] = Suggestion("", 0, [], -1, errors.get(line, str(reading)))
+                continue
+            priority, label = 1 - reading.confidence, lines.by_id[line].label
+            if lines.source:
+                doubt = self._label_doubt.of_blank(label or "") if doubt is None else doubt
+                priority = max(0, doubt) + priority / 1000
+            uncertain = [at for at, char in enumerate(reading.chars) if char.confidence < _UNCERTAIN_BELOW]
+            self.made[line] = Suggestion(reading.text, float(reading.confidence), uncertain, float(priority))
+            # A full disk costs only the next start's time. The line break ends a row that was cut short.
+            with self._writing, suppress(OSError), self._file.open("a") as file:
+                file.write("\n" + json.dumps([line, label, *self.made[line]]))
+
+    def _read_all(self, order: list[str]) -> None:
         try:
             for part in (order[:_FIRST_ROUND], order[_FIRST_ROUND:]):
-                self._read(part)
+                self.read(part)
         except Exception as error:  # The page shows it, or it would wait for ever.
             self.failure = str(error)
             log.error("reading stopped: %s", error)
 
-    def _read(self, order: list[int]) -> None:
-        images, errors = self._images, {}
+    def _kept(self) -> Iterator[tuple[str, Suggestion]]:
+        for row in self._file.read_bytes().splitlines() if self._file.exists() else ():
+            with suppress(ValueError, TypeError, KeyError):
+                line, label, *fields = json.loads(row)
+                if self._lines.by_id[line].label == label:
+                    yield line, Suggestion(*fields)
 
-        def files() -> Iterator[bytes]:
-            for index in order:
-                if self._stopping.is_set():
-                    return
-                try:
-                    yield images.file_bytes(index)
-                except CrnnError as error:
-                    errors[index] = str(error)
-                    yield b""
 
-        def label_doubt(place: int, scores: Scores, decoded: Decoded) -> float:
-            return self._doubt(images.label(order[place]) or "", scores, decoded)
-
-        results = self._reader.probe(files(), label_doubt if images.is_labelled else None)
-        for index, (reading, doubt) in zip(order, results, strict=False):
-            if isinstance(reading, CrnnError):
-                self.made[index] = Suggestion("", 0, (), -1, errors.get(index, str(reading)))
-                continue
-            urgency = 1 - reading.confidence
-            if images.is_labelled:
-                doubt = self._doubt.of_blank(images.label(index) or "") if doubt is None else doubt
-                urgency = max(0, doubt) + urgency / 1000
-            doubtful = tuple(
-                place for place, char in enumerate(reading.chars) if char.confidence < _DOUBTFUL_BELOW
-            )
-            self.made[index] = Suggestion(reading.text, reading.confidence, doubtful, urgency)
+def _fingerprint(reader: Reader) -> str:
+    """The scores of a fixed image tell models apart, wherever their weights came from."""
+    image = Image.new("L", (160, 32), 255)
+    ImageDraw.Draw(image).text((4, 2), "Label 2468", 0, font_size=24)
+    ((_, scores),) = reader.probe([image], lambda _, scores, __: scores.log_probs.tobytes())
+    return digest(scores)

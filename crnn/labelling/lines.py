@@ -1,0 +1,147 @@
+"""The lines to be labelled, each identified by its image's content."""
+
+import hashlib
+import logging
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import Image
+from tqdm import tqdm
+
+from crnn.data.sources import Source, open_source
+from crnn.data.sources.folders import look_in
+from crnn.errors import CrnnError
+from crnn.files.images import load_image, read_image_file
+from crnn.labelling.errors import PageError, reported_as
+
+log = logging.getLogger(__name__)
+
+_UNLISTABLE = re.compile(r"[\x00-\x1f\\\ud800-\udfff]|^[\s\[]")
+
+
+class Line(NamedTuple):
+    """`paths` start from the output's folder. Identical files are one line, and an LMDB's line has none."""
+
+    position: int
+    label: str | None
+    paths: tuple[str, ...]
+
+
+def digest(data: bytes) -> str:
+    return hashlib.blake2b(data, digest_size=12).hexdigest()
+
+
+class Lines:
+    """A line's id is the digest of its image, so it outlasts renaming, reordering and repacking."""
+
+    def __init__(self, data: Path, output: Path, **source_options: str | None) -> None:
+        self.data, self.output = data, output
+        self.source, self.files = _opened(data, output, source_options)
+        self.ids: list[str] = []  # For each position in the data.
+        self.by_id: dict[str, Line] = {}
+        self._id_at: dict[str, str] = {}
+        self._folders: dict[str, str] = {}
+        for position in tqdm(range(len(self.files)), "indexing", leave=False, delay=2, disable=None):
+            self._add(position)
+        if repeats := len(self.ids) - len(self.by_id):
+            log.info("%s images are identical to another, and share its label", f"{repeats:,}")
+
+    def id_at(self, path: str) -> str | None:
+        """The line that is now at a path, which is spelt as `canonical` gives it."""
+        stem = path.rpartition("/")[2].removesuffix(".png")  # A copy is named after its id.
+        return self._id_at.get(os.path.normcase(path), stem if stem in self.by_id else None)
+
+    def canonical(self, listed: str) -> str:
+        """One spelling for all the ways in which the output can name a file."""
+        return self.relative(os.path.join(self.output.parent, listed.replace("\\", "/")))  # noqa: PTH118
+
+    def relative(self, file: str) -> str:
+        folder, name = os.path.split(file)
+        if folder not in self._folders:
+            self._folders[folder] = Path(os.path.realpath(folder)).as_posix() + "/"
+            with suppress(ValueError):  # On another drive.
+                relative = Path(os.path.relpath(self._folders[folder], self.output.parent)).as_posix()
+                self._folders[folder] = "" if relative == "." else f"{relative}/"
+        return self._folders[folder] + name
+
+    def title(self, line: str) -> str:
+        position, _, paths = self.by_id[line]
+        return paths[0] if paths else self.locate(position)
+
+    def locate(self, position: int) -> str:
+        return self.source.locate(position) if self.source else str(self.files[position])
+
+    def file_bytes(self, line: str) -> bytes:
+        with reported_as("unreadable"):
+            data = self._bytes_at(self.by_id[line].position)
+        if digest(data) != line:
+            raise PageError("imageChanged", f"{self.title(line)} has changed; start `crnn label` again")
+        return data
+
+    def image(self, line: str) -> Image.Image:
+        with reported_as("unreadable"):
+            return load_image(self.file_bytes(line), "RGB")
+
+    def _add(self, position: int) -> None:
+        try:
+            line = digest(self._bytes_at(position))
+            is_readable = True
+        except (CrnnError, OSError):
+            line, is_readable = digest(ascii(self.locate(position)).encode()), False
+        label = None
+        with suppress(CrnnError):
+            label = self.source.label(position) if self.source else None
+        self.ids.append(line)
+        known = self.by_id.setdefault(line, Line(position, label, ()))
+        file = self.files[position]
+        if file is None or _UNLISTABLE.search(path := self.relative(file)) or path in known.paths:
+            return
+        self.by_id[line] = known._replace(paths=(*known.paths, path))
+        if is_readable:  # A file that is out of reach for now has not changed, and keeps its row.
+            self._id_at[os.path.normcase(path)] = line
+
+    def _bytes_at(self, position: int) -> bytes:
+        return self.source.image_bytes(position) if self.source else read_image_file(self.locate(position))
+
+
+def copies_folder(output: Path) -> Path:
+    """For images that are no files of their own, or whose names a list cannot hold."""
+    return output.with_name(f"{output.stem}-images")
+
+
+def _opened(
+    data: Path, output: Path, options: dict[str, str | None]
+) -> tuple[Source | None, list[str | None]]:
+    present = 0
+    if data.is_dir() and not any(options.values()):
+        folder = look_in(data)
+        lists = [file for file in folder.lists() if file.resolve() != output]
+        if not (lists or folder.data_files or folder.has_sidecars()):
+            copies = str(copies_folder(output)) + os.sep
+            root = data.resolve()
+            files = [f"{root}{os.sep}{name}" for name in folder.images]
+            if not (files := [file for file in files if not file.startswith(copies)]):
+                raise CrnnError(f"{data} holds no images; give a folder of lines, a label list or an LMDB")
+            return None, list(files)
+        if len(lists) == 1 and not folder.data_files:
+            data = lists[0]
+        elif not lists and not folder.data_files:
+            options = {"format": "sidecar"}
+        present = len(folder.images)
+    source = open_source(data, **options)
+    for skip in source.bad_rows:
+        log.warning("%s is left out: %s", skip.where, skip.detail)
+    if present > len(source):
+        log.warning(
+            "%s labels %d of the folder's %d images, and only those are shown. To label them all, name "
+            "that list as the output, or move it away",
+            *(source.path, len(source), present),
+        )
+    if output.exists() and output.samefile(source.path):
+        raise CrnnError(
+            f"{output} is the data itself, which is never changed; choose another name for the output"
+        )
+    return source, [source.image_path(index) for index in range(len(source))]
