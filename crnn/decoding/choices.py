@@ -4,10 +4,9 @@ import logging
 import os
 import unicodedata
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import numpy as np
-from rapidfuzz import process
-from rapidfuzz.distance import Indel
 
 from crnn.alphabet import BLANK, Alphabet
 from crnn.decoding.likelihood import log_likelihoods
@@ -15,10 +14,13 @@ from crnn.decoding.scores import IMPOSSIBLE, Scores
 from crnn.errors import CrnnError
 from crnn.files.paths import with_home
 from crnn.files.text import read_text
+from crnn.files.words import lines_of
 
 log = logging.getLogger(__name__)
 
-MAX_ENTRIES, MAX_ENTRY_LENGTH = 2_000_000, 500
+MAX_ENTRIES, MAX_ENTRY_LENGTH, MAX_CHARACTERS = 2_000_000, 500, 20_000_000
+MAX_FILE_BYTES = 64 * 2**20
+_BATCH = 2**14  # Rows between checks of the limits.
 _SHORTLIST = 100  # By each of two rough measures; only these get the exact likelihood.
 _UNKNOWN_COST = 5.0  # In nats, below the frame's best character.
 
@@ -31,9 +33,10 @@ class Choices:
     def __init__(self, given: ChoicesLike, alphabet: Alphabet) -> None:
         self.entries = entries_of(given)
         self._unknown = alphabet.num_classes
-        whole = "".join(self.entries)
-        codes = np.frombuffer(whole.encode("utf-32-le", "surrogatepass"), np.uint32)
-        chars = set(whole)
+        codes = np.frombuffer("".join(self.entries).encode("utf-32-le", "surrogatepass"), np.uint32)
+        is_used = np.zeros(int(codes.max()) + 1, bool)
+        is_used[codes] = True
+        chars = set(map(chr, np.flatnonzero(is_used).tolist()))
         known = {char: char if char in alphabet else unicodedata.normalize("NFKC", char) for char in chars}
         if unknown := sorted(char for char in chars if known[char] not in alphabet):
             log.warning(
@@ -41,7 +44,7 @@ class Choices:
                 len(unknown),
                 "".join(unknown[:40]),
             )
-        table = np.full(int(codes.max()) + 1, self._unknown, np.intp)
+        table = np.full(len(is_used), self._unknown, np.int32)
         for char in chars.difference(unknown):
             table[ord(char)] = alphabet.encode(known[char])[0]
         self._classes = table[codes]
@@ -51,10 +54,13 @@ class Choices:
         """The shortlist, best first: each entry, its columns and its log-likelihood. See `with_unknown`."""
         shortlist = np.arange(len(self.entries))
         if len(shortlist) > 2 * _SHORTLIST:
+            from rapidfuzz import distance, process
+
             # The first misses little where the reading is garbled; the second knows the characters' order.
-            gains = (log_probs - log_probs[:, :1]).max(0)
-            by_ink = np.add.reduceat(gains.take(self._classes), self._starts[:-1])
-            by_edits = process.cdist([reading], self.entries, scorer=Indel.distance)[0]
+            blocks = np.array_split(log_probs, len(log_probs) // 256 + 1)
+            gains = np.max([(block - block[:, :1]).max(0) for block in blocks], 0)
+            by_ink = np.add.reduceat(gains[self._classes], self._starts[:-1])
+            by_edits = process.cdist([reading], self.entries, scorer=distance.Indel.distance)[0]
             nearest = (np.argpartition(costs, _SHORTLIST)[:_SHORTLIST] for costs in (-by_ink, by_edits))
             shortlist = np.union1d(*nearest)
         labels = [
@@ -76,20 +82,38 @@ class Choices:
 
 
 def entries_of(given: ChoicesLike) -> list[str]:
-    is_file = isinstance(given, str | os.PathLike)
-    name = os.fspath(given) if isinstance(given, str | os.PathLike) else "`choices`"
-    rows = read_text(with_home(name)).split("\n") if is_file else list(given)  # type: ignore[arg-type]
-    if not all(isinstance(row, str) for row in rows):
-        raise CrnnError(f"{name} must hold strings")
-    entries = [entry for entry in dict.fromkeys(row.replace("\xa0", " ").strip() for row in rows) if entry]
+    if not isinstance(given, str | os.PathLike):
+        return _entries("`choices`", given)
+    file = with_home(name := os.fspath(given))
+    if os.path.isfile(file) and file.stat().st_size > MAX_FILE_BYTES:  # noqa: PTH113 (pathlib's can raise)
+        raise CrnnError(f"{name} is over the limit of {MAX_FILE_BYTES >> 20} MiB for a list; shorten it")
+    return _entries(name, lines_of(read_text(file)))
+
+
+def _entries(name: str, rows: Iterable[str]) -> list[str]:
+    entries: dict[str, None] = {}
+    rows, characters = iter(rows), 0
+    while batch := list(islice(rows, _BATCH)):
+        if not all(isinstance(row, str) for row in batch):
+            raise CrnnError(f"{name} must hold strings")
+        known = len(entries)
+        entries |= dict.fromkeys(filter(None, [row.replace("\xa0", " ").strip() for row in batch]))
+        new = list(islice(reversed(entries), len(entries) - known))[::-1]
+        characters += sum(lengths := list(map(len, new)))
+        if len(entries) > MAX_ENTRIES or characters > MAX_CHARACTERS:
+            raise CrnnError(
+                f"{name} is over the limit of {MAX_ENTRIES:,} entries or {MAX_CHARACTERS:,} characters"
+                " in all; shorten it"
+            )
+        if max(lengths, default=0) > MAX_ENTRY_LENGTH:
+            raise CrnnError(
+                f"{name} has an entry over the limit of {MAX_ENTRY_LENGTH} characters, which begins"
+                f" {max(new, key=len)[:20]!r}; give one entry a line"
+            )
+        if columned := next((entry for entry in new if "\t" in entry), None):
+            raise CrnnError(
+                f"{name} has several columns, as in {columned[:40]!r}; give one entry a line, and no more"
+            )
     if not entries:
         raise CrnnError(f"{name} is empty; give one entry a line")
-    if len(entries) > MAX_ENTRIES or max(map(len, entries)) > MAX_ENTRY_LENGTH:
-        raise CrnnError(
-            f"{name} is over the limit of {MAX_ENTRIES:,} entries of {MAX_ENTRY_LENGTH} characters"
-        )
-    if columned := next((entry for entry in entries if "\t" in entry), None):
-        raise CrnnError(
-            f"{name} has several columns, as in {columned[:40]!r}; give one entry a line, and no more"
-        )
-    return entries
+    return list(entries)

@@ -5,13 +5,14 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from crnn.alphabet import BLANK, Alphabet
 from crnn.decoding.alignment import align
-from crnn.decoding.beam import BeamSearch, Hypothesis
+from crnn.decoding.beam import BeamSearch, Hypothesis, affordable_width
 from crnn.decoding.choices import Choices, ChoicesLike
 from crnn.decoding.confidence import posteriors
 from crnn.decoding.doubts import Doubts
@@ -162,11 +163,9 @@ class Decoder:
 
     def _ranked(self, scores: Scores, found: list[Hypothesis], constrained: bool) -> list[_Found]:
         """Best first. Hypotheses that spell one text, outer spaces aside, pool their confidence."""
-        found = sorted(found, key=lambda each: -each.weight)
-        weights, chances = (
-            np.array([each.weight for each in found]),
-            np.array([each.chance for each in found]),
-        )
+        found = sorted(found, key=lambda each: -each.log_weight)
+        weights = np.exp([each.log_weight - found[0].log_weight for each in found])
+        chances = np.array([each.chance for each in found])
         pooled: dict[str, list[_Found]] = defaultdict(list)
         for each, confidence in zip(found, posteriors(weights, chances, constrained).tolist(), strict=True):
             chars = self._spelt(scores, each.columns)
@@ -179,7 +178,8 @@ class Decoder:
     def _beside(self, best: _Found, ranked: list[_Found], scores: Scores) -> tuple[tuple[str, float], ...]:
         """A wider search finds the others, so that asking for them never changes the text."""
         if not self._choices:
-            width = 2 * self._alternatives + _WIDTH
+            least = self._alternatives + _WIDTH
+            width = min(max(least, affordable_width(scores)), least + self._alternatives)
             found = self._search(scores, width, _WIDE_FLOOR)
             if self._pattern and len(found) < self._alternatives:
                 found = self._search.forced(scores, self._alternatives + 1)
@@ -191,14 +191,14 @@ class Decoder:
         return ((text, best.confidence), *capped)[: self._alternatives]
 
     def _spelt(self, scores: Scores, columns: Sequence[int]) -> list[str]:
-        return [self._chars[scores.classes[column]] for column in columns]
+        return [self._chars[index] for index in scores.classes.take(columns).tolist()] if columns else []
 
     def _text(self, chars: Sequence[str]) -> str:
         return "".join(chars if self._pattern else chars[_inside_spaces(chars)])
 
 
 def _columns_of(path: np.ndarray) -> list[int]:
-    return path[(np.diff(path, prepend=BLANK) != 0) & (path != BLANK)].tolist()
+    return [column for column, _ in groupby(path.tolist()) if column != BLANK]
 
 
 def _clarity(found: _Found) -> float:

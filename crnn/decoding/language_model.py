@@ -1,13 +1,15 @@
 """How much likelier its two predecessors make a Chinese character."""
 
 import os
+import re
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, cached_property, lru_cache
 
 from crnn.decoding.ngrams import Ngrams, builtin_grams, count_grams
 from crnn.errors import CrnnError
 from crnn.files.paths import with_home
 from crnn.files.text import read_text
+from crnn.files.words import lines_of
 from crnn.script import is_han, simplified
 
 DEFAULT_WEIGHT = 0.9
@@ -15,6 +17,7 @@ MAX_TEXT_BYTES = 64 * 2**20
 # How many unseen followers each seen one stands for (Witten-Bell), in the dictionary and in a user's text.
 _BUILTIN_DOUBT, _OWN_DOUBT = 30.0, 2.0
 _RAREST = 40.0  # Added to each character's count, or a rare one would gain too much from a word.
+_HAN = re.compile("[\u3400-\u9fff\U00020000-\U0010ffff]")
 
 
 @dataclass(frozen=True)
@@ -38,11 +41,11 @@ class Decoding:
                 f"{file} is over the limit of {MAX_TEXT_BYTES >> 20} MiB for a language model's text"
             )
         text = read_text(file)
-        if not any(map(is_han, text)):
+        if not _HAN.search(text):
             raise CrnnError(
                 f"{file} has no Chinese, which is all that `lm` learns; try `choices` or `pattern`"
             )
-        return Decoding(self.weight or DEFAULT_WEIGHT, count_grams(text.splitlines(), self.counts))
+        return Decoding(self.weight or DEFAULT_WEIGHT, count_grams(lines_of(text), self.counts))
 
 
 class LanguageModel:
@@ -50,28 +53,41 @@ class LanguageModel:
 
     def __init__(self, decoding: Decoding) -> None:
         self._weight = decoding.weight
-        self._own = Ngrams.of(decoding.counts) if decoding.counts else None
-        self.factor = lru_cache(2**17)(self._factor)
+        self._own = [(Ngrams.of(decoding.counts), _OWN_DOUBT)] if decoding.counts else []
+        self.factor, self._contexts = lru_cache(2**17)(self._factor), lru_cache(2**14)(self._contexts_of)
+
+    @cached_property
+    def most_factor(self) -> float:
+        """No `factor` is larger, since no chance is over 1."""
+        return (builtin_grams().total / _RAREST) ** self._weight
 
     def _factor(self, before: str, char: str) -> float:
         """What the chance of a text is multiplied by for `char`, after its last two characters."""
-        if len(char) != 1 or not is_han(char) or not before or not is_han(before[-1]):
+        if len(char) != 1 or not is_han(char) or not (contexts := self._contexts(before)):
             return 1.0
-        char, builtin = simplified(char), builtin_grams()
-        before = "".join(map(simplified, filter(is_han, before)))
-        alone = (builtin[char][0] + _RAREST) / builtin.total
-        chance = _smoothed(builtin, before, char, alone, _BUILTIN_DOUBT)
-        if self._own:
-            chance = _smoothed(self._own, before, char, chance, _OWN_DOUBT)
+        char = simplified(char)
+        chance = alone = _chance_alone(char)
+        for grams, row, followed, unforeseen in contexts:
+            chance = (grams.count(grams.after(row, char)) + unforeseen * chance) / (followed + unforeseen)
         return (chance / alone) ** self._weight
 
+    def _contexts_of(self, before: str) -> list[tuple[Ngrams, int, float, float]]:
+        """The last character and then the last two, as far as anything was seen to follow them."""
+        if not before or not is_han(before[-1]):
+            return []
+        chars, contexts = [simplified(char) for char in before if is_han(char)], []
+        for grams, doubt in ((builtin_grams(), _BUILTIN_DOUBT), *self._own):
+            for size in range(1, len(chars) + 1):
+                if (row := grams.row_of(chars[-size:])) is None:
+                    break
+                count, followed, kinds = grams.figures(row)
+                if not kinds:
+                    break
+                contexts.append((grams, row, followed, max(0, count - followed) + doubt * kinds))
+        return contexts
 
-def _smoothed(grams: Ngrams, before: str, char: str, chance: float, doubt: float) -> float:
-    """`chance`, refined by the last character and then by the last two. After a word's end it stands."""
-    for context in (before[-1:], before)[: len(before)]:
-        count, followed, kinds = grams[context]
-        if not followed:
-            break
-        unforeseen = max(0, count - followed) + doubt * kinds
-        chance = (grams[context + char][0] + unforeseen * chance) / (followed + unforeseen)
-    return chance
+
+@cache
+def _chance_alone(char: str) -> float:
+    builtin = builtin_grams()
+    return (builtin.count(builtin.row_of(char)) + _RAREST) / builtin.total

@@ -43,14 +43,14 @@ def forced_path(log_probs: np.ndarray, label: Sequence[int]) -> np.ndarray:
     states = np.zeros(2 * len(label) + 1, np.intp)
     states[1::2] = label
     leaps = np.where(states[2:] != states[:-2], 0, -np.inf)
-    best = np.full((len(log_probs) + 1, 3, len(states)), -np.inf)  # By staying, stepping and leaping.
+    ways = np.full((3, len(states)), -np.inf)  # By staying, stepping and leaping.
+    moves, path = np.zeros((len(log_probs), len(states)), np.int8), np.zeros(len(log_probs), np.intp)
     reached = np.where(np.arange(len(states)) == 0, 0, -np.inf)
-    for ways, row in zip(best, np.maximum(log_probs[:, states], IMPOSSIBLE), strict=False):
+    for frame, row in enumerate(np.maximum(log_probs.take(states, 1), IMPOSSIBLE)):
         ways[0], ways[1, 1:], ways[2, 2:] = reached, reached[:-1], reached[:-2] + leaps
-        reached = ways.max(0) + row
-    moves, path = best.argmax(1), np.zeros(len(log_probs), np.intp)
+        moves[frame], reached = ways.argmax(0), ways.max(0) + row
     state = len(states) - 1 - int(len(label) > 0 and reached[-2] > reached[-1])
     for frame in reversed(range(len(path))):
         path[frame] = states[state]
-        state -= moves[frame, state]
+        state -= moves.item(frame, state)
     return path

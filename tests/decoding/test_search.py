@@ -121,6 +121,8 @@ def test_the_automaton_matches_what_python_does(pattern):
         ({"pattern": ""}, "matches no text"),
         ({"choices": [" ", ""]}, "is empty"),
         ({"choices": ["a\t9.5"]}, "several columns"),
+        ({"choices": ["a" * 501]}, "over the limit of 500 characters"),
+        ({"choices": (f"{number:0500}" for number in itertools.count())}, "in all"),
         ({"choices": "absent.txt"}, "cannot read absent"),
         ({"choices": ["a"], "pattern": "a"}, "not both"),
         ({"alternatives": -1}, "from 0 to 100"),
@@ -138,6 +140,24 @@ def test_choices_are_ranked_by_likelihood():
         assert [text for text, _ in decoder(scores).alternatives] == sorted(
             entries, key=lambda text: -chances[text]
         )
+
+
+def test_a_huge_file_of_choices_is_refused_unread(tmp_path):
+    with (tmp_path / "list.txt").open("wb") as file:
+        file.truncate(65 * 2**20)
+    with pytest.raises(CrnnError, match="over the limit of 64 MiB"):
+        Decoder(Alphabet("ab1"), choices=tmp_path / "list.txt")
+
+
+def test_a_long_lines_weights_stay_in_range():
+    text = "橄榄油" * 100  # The language model's factors multiply to more than a float holds.
+    alphabet = Alphabet("橄榄油横a")
+    scores = spoken(text, alphabet, [(151, "横", 0.1)])
+    decoded = Decoder(alphabet, Decoding(0.9), pattern=r"\w+", alternatives=2)(scores)
+    assert [each for each, _ in decoded.alternatives] == [text, text[:151] + "横" + text[152:]]
+    assert decoded.confidence > 0.9
+    unlikely = Decoder(alphabet, pattern="a{60}")(spoken(text[:60], alphabet))
+    assert (unlikely.chars, unlikely.confidence) == (["a"] * 60, 0)
 
 
 def test_a_long_list_yields_its_entry_and_doubts_a_stranger():
