@@ -19,7 +19,7 @@ from pydantic import (
 from crnn.files.paths import with_home
 
 _EXPONENT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+")
-_ALPHABETS = {"auto", "labels", "default", "extended", "common", "ascii", "digits"}
+_ALPHABETS = {"auto", "labels", "default", "extended", "full", "common", "ascii", "digits"}
 _KEYWORDS = _ALPHABETS | {"bundled", "system", "pretrained"}
 
 

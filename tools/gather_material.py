@@ -21,7 +21,6 @@ PARTS = {"fonts": fonts.gather, "photos": photos.gather, "text": text.gather}
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path, nargs="?", default=Path("runs/material"))
-    parser.add_argument("--small", action="store_true", help="cut fonts down to the alphabet, which is slow")
     args = parser.parse_args()
     packages = Packages(args.folder.absolute() / "downloads")
     for name, gather in PARTS.items():
@@ -31,8 +30,6 @@ def main() -> None:
             gather(packages, unfinished)
             unfinished.rename(args.folder / name)
         print(f"{args.folder / name}: {len(list((args.folder / name).iterdir()))} files", flush=True)
-    if args.small:
-        fonts.cut_down(args.folder / "fonts")
     config = yaml.safe_load((BUNDLED_CONFIGS / "pretrain.yaml").read_text(encoding="utf-8"))
     config["synth"] |= {
         "fonts": str(args.folder / "fonts"),

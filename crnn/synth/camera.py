@@ -7,15 +7,19 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from crnn.script import is_han
+from crnn.synth.bends import bent
 from crnn.synth.glyphs import Ink
 from crnn.synth.looks import Look
 from crnn.synth.surroundings import add_border, add_dust
 
 # At 32 pixels high, CTC needs a frame for each character and one between doubles.
-_MIN_CHAR_WIDTH = 0.22
+_MIN_CHAR_WIDTH = 0.2
 _MAX_ANGLE = math.radians(8)
 _MAX_RISE = 1.2  # In text heights. A line that climbs more is too small to read in its upright box.
-_MAX_CLIP = 0.13  # Of the text's height, at the top and at the bottom.
+_MAX_CLIP = 0.14  # Of the text's height, at the top and at the bottom.
+_MAX_END_CLIP = 0.24  # Of a Chinese character's width.
+_MOST_ROWS = 3  # In line heights. A loose crop keeps its text's resolution up to this.
 
 
 class Crop(NamedTuple):
@@ -26,7 +30,9 @@ class Crop(NamedTuple):
     em: float
 
 
-def crop(ink: Ink, look: Look, em: int, height: int, rng: Random) -> Crop:
+def crop(ink: Ink, text: str, look: Look, em: int, height: int, rng: Random) -> Crop:
+    is_bent = rng.random() < look.bent and ink.box[2] - ink.box[0] > 3 * em
+    ink = bent(ink, em, rng) if is_bent else ink
     left, top, right, bottom = ink.box
     loose, bordered = rng.random() < look.loose, rng.random() < look.borders
     border = em * rng.uniform(0.04, 0.25) if bordered else 0
@@ -34,23 +40,35 @@ def crop(ink: Ink, look: Look, em: int, height: int, rng: Random) -> Crop:
     def margin(reach: float) -> float:
         return border * 1.2 + em * (rng.uniform(*look.margin) + (reach * rng.random() ** 1.5 if loose else 0))
 
-    slant = rng.uniform(-0.1, 0.33) * (bottom - top) / 2 if rng.random() < look.slanted else 0
-    wide = 4 if loose and rng.random() < 0.15 else 0.9
+    slant = rng.uniform(-0.1, 0.33) * (bottom - top) / 2 if rng.random() < look.slanted and not is_bent else 0
+    wide, high = look.loose_by
+    wide = 4 if loose and rng.random() < 0.15 else wide
     x0, x1 = left - margin(wide) - abs(slant) / 2, right + margin(wide) + abs(slant) / 2
-    y0, y1 = top - margin(0.5), bottom + margin(0.5)
-    if rng.random() < look.clipped and not bordered:
+    y0, y1 = top - margin(high), bottom + margin(high)
+    if rng.random() < look.clipped / 2 and not bordered:
+        cut = _MAX_END_CLIP * em * rng.random() * (1 if len(text) > 1 else 0.5)
+        if rng.random() < 0.5:
+            x0 = left + cut if is_han(text[0]) else x0
+        else:
+            x1 = right - cut if is_han(text[-1]) else x1
+    if rng.random() < look.clipped and not bordered and not is_bent:
         most = _MAX_CLIP * (bottom - top) * (1 if bottom - top > 0.85 * em else 0.4)
         cuts_top, cuts_bottom = rng.choice(((True, False), (False, True), (True, True)))
         y0 = top + most * rng.random() if cuts_top else y0
         y1 = bottom - most * rng.random() if cuts_bottom else y1
+    if "_" in text:  # It lies at the very bottom.
+        y1 = max(y1, bottom + 1)
     if x1 - x0 < 0.4 * em:
         x0, x1 = x0 - 0.2 * em, x1 + 0.2 * em
 
     canvas = _arched(ink, em, rng) if rng.random() < look.arched else ink.canvas
     corners = _corners((x0, y0, x1, y1), slant, look, rng)
     seen = (y1 - y0) if corners is None else (corners[3] - corners[1] + corners[5] - corners[7]) / 2
+    if seen > 1.5 * em and rng.random() < 0.8:
+        height = min(_MOST_ROWS * height, round(height * seen / (1.25 * em)))
     aspect = (x1 - x0) / seen * math.exp(max(-0.6, min(0.6, rng.gauss(0, look.stretch))))
-    size = (round(height * max(aspect, _MIN_CHAR_WIDTH * len(ink.centres), 0.3)), height)
+    crowding = _MIN_CHAR_WIDTH * len(ink.centres) * min(1, 1.3 * em / seen)
+    size = (round(height * max(aspect, crowding, 0.3)), height)
     if corners is None:
         x, y = math.floor(x0), math.floor(y0)
         whole = Image.fromarray(canvas).crop((x, y, math.ceil(x1), math.ceil(y1)))

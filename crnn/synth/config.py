@@ -8,8 +8,11 @@ from pydantic import NonNegativeFloat, model_validator
 from crnn.files.text import read_text
 from crnn.section import FilePath, NameOrPath, OneOrMany, Section, Share, key
 
-LookName = Literal["clean", "paper", "screen", "shop", "photo", "video", "display"]
-_LOOKS = {"paper": 0.3, "screen": 0.07, "shop": 0.36, "photo": 0.14, "video": 0.11, "display": 0.02}
+LookName = Literal["clean", "paper", "cell", "pen", "screen", "shop", "photo", "video", "display"]
+_LOOKS = {
+    "paper": 0.29, "cell": 0.03, "pen": 0.025, "screen": 0.06,
+    "shop": 0.335, "photo": 0.125, "video": 0.12, "display": 0.015,
+}  # fmt: skip
 
 
 class SynthConfig(Section):
@@ -26,6 +29,7 @@ class SynthConfig(Section):
     max_length: int = key(40, "the most, up to 500", ge=1, le=500)
     rare: Share = key(0.08, "the share of words replaced by characters drawn evenly from the alphabet")
     everyday: Share = key(0.35, "the share of the other words that come from the lists of everyday words")
+    misprints: Share = key(0.0, "the share of lines in which a look-alike replaces one Chinese character")
     corpus: Annotated[list[FilePath], OneOrMany] = key([], "text files of your own")
     patterns: Annotated[list[str], OneOrMany] = key([], "regular expressions to draw lines from")
     own_share: Share = key(1.0, "the share of lines from your corpus and patterns, if there are any")

@@ -9,7 +9,7 @@ from PIL import Image, ImageFilter
 from crnn.synth.looks import Look
 from crnn.synth.textures import noise
 
-_SMALLEST_TYPE = 8.5  # Pixels to the em.
+_SMALLEST_TYPE = 8  # Pixels to the em.
 _SHRINKING = (
     Image.Resampling.BICUBIC,
     Image.Resampling.LANCZOS,
@@ -29,7 +29,7 @@ def damage(pixels: np.ndarray, contrast: float, em: float, look: Look, rng: Rand
     if rng.random() < look.blurred:
         # Less blur on what will be shrunk: both in full leave nothing to read.
         image = image.filter(
-            ImageFilter.GaussianBlur(rng.uniform(*look.blur) * scale**0.5 * min(em, image.height) / 32)
+            ImageFilter.GaussianBlur(rng.uniform(*look.blur) * scale**0.5 * min(em, image.height, 32) / 32)
         )
     if scale < 1:
         size = (max(2, round(image.width * scale)), round(image.height * scale))
@@ -48,6 +48,10 @@ def damage(pixels: np.ndarray, contrast: float, em: float, look: Look, rng: Rand
         file = io.BytesIO()
         image.save(file, "JPEG", quality=rng.randint(25 if scale > 0.6 else 55, 92))
         image = Image.open(file, formats=("JPEG",))
+    if scale < 0.7 and rng.random() < 0.3:  # A detector's crop is resampled once more.
+        x, y = rng.random() / 2, rng.random() / 2
+        box = (x, y, image.width - 0.5 + x, image.height - 0.5 + y)
+        image = image.resize(image.size, Image.Resampling.BICUBIC, box)
     return image
 
 

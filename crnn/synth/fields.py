@@ -3,6 +3,8 @@
 import string
 from random import Random
 
+from crnn.files.alphabets import BRACKETED
+
 _UNITS = [
     *"元元个件人次天岁年月日号名分折克米级期层页套张只倍度%%%℃℃°‰㎡gLmVWGAΩ",
     *("万元", "亿元", "千克", "厘米", "毫升", "小时"),
@@ -76,7 +78,7 @@ def amount(rng: Random) -> str:
         places = ("万", "仟", "佰", "拾", "元")[rng.randrange(5) :]
         return "".join(rng.choice("壹贰叁肆伍陆柒捌玖") + place for place in places) + "整"
     value = int(10 ** rng.uniform(0, 7)) + rng.choice((0, 0, 0.5, rng.random()))
-    return rng.choice(("", "", "", "￥", "¥", "¥", "$", "$", "€", "£")) + format(
+    return rng.choice(("", "", "", "", "￥", "¥", "¥", "¥", "¥", "$", "$", "€", "£")) + format(
         value, rng.choice((",.2f", ".2f", ".0f"))
     )
 
@@ -107,7 +109,7 @@ def code(rng: Random) -> str:
     def letters(count: int) -> str:
         return "".join(rng.choices(string.ascii_uppercase, k=count))
 
-    kind = rng.randrange(7)
+    kind = rng.randrange(8)
     if kind == 0:
         return "1" + digits(rng, 10)
     if kind == 1:
@@ -123,6 +125,9 @@ def code(rng: Random) -> str:
     if kind == 5:  # Brackets among digits pass for ones.
         opening, closing = rng.choice(("[]", "[]", "()", "〔〕", "【】"))
         return opening + digits(rng, rng.randint(1, 4)) + closing + digits(rng, rng.randint(0, 4))
+    if kind == 6:
+        born = f"{rng.randint(1940, 2025)}{rng.randint(1, 12):02}{rng.randint(1, 31):02}"
+        return digits(rng, 6) + born + digits(rng, 3) + rng.choice("XXXXx" + string.digits)
     return "".join(rng.choices(string.ascii_letters + string.digits * 2, k=rng.randint(3, 10)))
 
 
@@ -138,9 +143,32 @@ def bullet(rng: Random) -> str:
         f"第{count}条",
     )
     return rng.choice(
-        (*marked, f"{rng.randint(1, 9)}.{rng.randint(1, 9)}", rng.choice(_CIRCLED), rng.choice("□□■●★◆*"))
+        (
+            *marked,
+            f"{rng.randint(1, 9)}.{rng.randint(1, 9)}",
+            rng.choice(_CIRCLED),
+            rng.choice(BRACKETED[:12] + BRACKETED),
+            rng.choice("□□☑■●★◆*"),
+        )
+    )
+
+
+def signed(rng: Random) -> str:
+    return rng.choice("---++±") + number(rng) + rng.choice(("", "", "", "%", "℃"))
+
+
+def cell(rng: Random) -> str:
+    """What a table's cell holds."""
+    digit, mark = (
+        rng.choice(string.digits),
+        rng.choice(("-", "--", "/", "—", "√", "×", "+", "一", "十", "无")),
+    )
+    return rng.choice(
+        (digit, digit, digit, number(rng), number(rng), signed(rng), signed(rng), value(rng), mark)
     )
 
 
 def value(rng: Random) -> str:
-    return rng.choice((number, number, quantity, quantity, quantity, amount, date, date, code, code))(rng)
+    return rng.choice(
+        (number, number, signed, *[quantity] * 4, amount, amount, date, date, code, code, code)
+    )(rng)

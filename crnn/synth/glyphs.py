@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-CACHED_GLYPHS = 250_000  # About 350 MB when full, which takes some thirty Chinese faces.
+CACHED_GLYPHS = 500_000  # About 700 MB when full, which takes some sixty Chinese faces.
 _UNASSIGNED = "\U0010fffd"
 _BODY_TYPE = re.compile(
-    r"Noto|Source Han|AR PL|TW-|WenQuanYi|Classical|S[ou]ng|Ming|Min[AB]|Hei|Han$|Fang|Kai$|Sim|Ping"
+    r"Noto|Source Han|Plex|AR PL|TW-|WenQuanYi|Classical|S[ou]ng|Ming|Min[AB]|Hei|Han$|Fang|Kai$|Sim|Ping"
 )
 _SEGMENT_TYPE = re.compile(r"dseg|segment", re.I)
 

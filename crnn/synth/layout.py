@@ -7,14 +7,21 @@ from random import Random
 
 import numpy as np
 
+from crnn.files.alphabets import LOWERED, RAISED, TONES
 from crnn.script import is_han
 from crnn.synth.displays import display_glyphs, fits_segments
 from crnn.synth.glyphs import Face, Glyph, Ink, glyph
-from crnn.synth.lettering import on_its_side, vary_glyphs, vary_strokes
+from crnn.synth.lettering import as_script, on_its_side, vary_glyphs, vary_strokes
 from crnn.synth.looks import Look
 from crnn.synth.surroundings import surround
 
-_LATIN_SYMBOLS = frozenset("¥€£°±×÷²³μΩéü®©™")
+_LATIN_SYMBOLS = frozenset("¥€£°±×÷μΩü®©™" + RAISED + LOWERED + "".join(TONES.values()))
+_SCRIPT_BASES = dict(zip(RAISED + LOWERED, "0123456789+-n0123456789", strict=True))
+# Other code points that print the same mark. A label has one code point for each.
+_TWINS = {
+    "-": "－–−‐", "—": "─―", "·": "•・‧", "¥": "￥", "+": "＋", "%": "％", "/": "／", "*": "＊", "=": "＝",
+    "&": "＆", "#": "＃", "@": "＠", "<": "＜", ">": "＞", ".": "．", "~": "∼", "…": "⋯", "√": "✓",
+}  # fmt: skip
 _CENTRED_MARKS = frozenset("，。、；：！？")
 _FACE_TRIES = 8
 
@@ -34,7 +41,7 @@ class Typesetter:
         main, latin = self._faces(text, rng)
         glyphs = display_glyphs(text, em, rng) if rng.random() < look.displayed else None
         space = 0.6 * em if glyphs else min(0.62 * em, max(0.24 * em, latin.space))
-        glyphs = glyphs or [self._glyph(char, latin if _is_latin(char) else main) for char in text]
+        glyphs = glyphs or self._glyphs(text, main, latin, rng)
         if traditional and rng.random() < 0.8:
             pairs = zip(text, glyphs, strict=True)
             glyphs = [
@@ -51,7 +58,9 @@ class Typesetter:
     def _placed(self, text: str, glyphs: list[Glyph | None], space: float, rng: Random) -> Ink:
         em = self._em
         tracking = em * rng.uniform(-0.06, 0.09)
-        if rng.random() < self._look.spaced and not text.isascii():
+        if rng.random() < self._look.crowded and not text.isascii():
+            tracking = em * rng.uniform(-0.16, -0.06)
+        elif rng.random() < self._look.spaced and not text.isascii():
             tracking = em * (rng.uniform(0.1, 0.5) if len(text) > 8 else 0.1 + rng.random() ** 2 * 2)
         elif text.isdigit() and rng.random() < self._look.spaced * 2:  # As in a row of boxes.
             tracking = em * rng.uniform(0.6, 2.4)
@@ -62,8 +71,8 @@ class Typesetter:
         placed, centres = [], []
         for index, (char, found) in enumerate(zip(text, glyphs, strict=True)):
             if found is None:
-                between_words = text[index - 1].isascii() and text[index + 1 : index + 2].isascii()
-                gap = space if between_words else em * (0.5 + rng.random() ** 3 * 3) + tracking
+                between_words = _is_latin(text[index - 1]) and _is_latin(text[index + 1 : index + 2])
+                gap = space if between_words else em * (0.5 + rng.random() ** 3 * 3) + max(0, tracking)
                 centres.append(pen + gap / 2)
                 pen += gap
                 continue
@@ -89,11 +98,15 @@ class Typesetter:
         return Ink(canvas, centres, (placed[0][0], middle + top, right, middle + bottom))
 
     def _faces(self, text: str, rng: Random) -> tuple[Face, Face]:
-        """For the Chinese characters and for the Latin ones. The first lacks one character at most."""
-        han, narrow = "".join(filter(is_han, text)), "".join(filter(str.isascii, text))
+        """For the Chinese characters and for the Latin ones. The first may lack a few characters."""
+        han, narrow = (
+            "".join(filter(is_han, text)),
+            "".join(char for char in text if char.isascii() or "ā" <= char <= "ǜ"),
+        )
         for _ in range(_FACE_TRIES):
             main = self._draw_face(rng, chinese=bool(self._chinese))
-            if sum(glyph(main, char) is None for char in han) <= (len(han) > 6):
+            # Many display faces have few simplified forms, and would hardly ever be drawn.
+            if sum(glyph(main, char) is None for char in han) <= len(han) // (7 if main.is_body_type else 3):
                 break
         if self._segments and fits_segments(narrow) and rng.random() < self._look.displayed:
             return main, rng.choice(self._segments)
@@ -108,6 +121,20 @@ class Typesetter:
         if chinese:
             return rng.choices(self._chinese, cum_weights=self._chinese_odds)[0]
         return rng.choices(self._latin, cum_weights=self._latin_odds)[0]
+
+    def _glyphs(self, text: str, main: Face, latin: Face, rng: Random) -> list[Glyph | None]:
+        found = {char: self._glyph(char, latin if _is_latin(char) else main) for char in text}
+        is_made, scale, shift = rng.random() < 0.6, rng.uniform(0.55, 0.7), rng.uniform(0, 0.14)
+        is_wide = rng.random() < 0.03 and not text.isascii()
+        for char in found:
+            if char in _SCRIPT_BASES and (is_made or not latin.has(char)):
+                base = self._glyph(_SCRIPT_BASES[char], latin)
+                found[char] = base and as_script(base, char in RAISED, scale, shift, self._em)
+            elif char in _TWINS and rng.random() < (0.4 if char in "¥—·" else 0.15):
+                found[char] = glyph(main, rng.choice(_TWINS[char])) or found[char]
+            elif is_wide and char.isascii() and char.isalnum():
+                found[char] = glyph(main, chr(ord(char) + 0xFEE0)) or found[char]
+        return [found[char] for char in text]
 
     def _glyph(self, char: str, face: Face) -> Glyph | None:
         if char == " ":

@@ -5,6 +5,7 @@ from random import Random
 import numpy as np
 from PIL import Image, ImageFilter
 
+from crnn.script import is_han
 from crnn.synth.glyphs import Glyph, Ink
 from crnn.synth.looks import Look
 from crnn.synth.textures import noise
@@ -17,6 +18,12 @@ def vary_glyphs(
         size = em * rng.uniform(0.45, 0.7)
         glyphs = [
             _wide_asterisk(found, size, em) if found and char == "*" else found
+            for char, found in zip(text, glyphs, strict=True)
+        ]
+    if rng.random() < look.half_width:
+        marks_left = rng.random() < 0.6
+        glyphs = [
+            _half_width(found, em, marks_left and char in ".,") if found and char.isascii() else found
             for char, found in zip(text, glyphs, strict=True)
         ]
     if rng.random() < look.spread:
@@ -49,6 +56,19 @@ def on_its_side(found: Glyph, em: int) -> Glyph:
     return Glyph(turned, max(0, (em - turned.shape[1]) // 2), -len(turned) // 2, em)
 
 
+def as_script(digit: Glyph, is_raised: bool, scale: float, shift: float, em: int) -> Glyph:
+    """An exponent or a subscript, as a word processor makes one."""
+    small = _resized(digit, scale, 0)
+    return small._replace(top=small.top + round(em * (-0.16 - shift if is_raised else 0.22 + shift / 2)))
+
+
+def _half_width(found: Glyph, em: int, at_left: bool) -> Glyph:
+    height, width = found.mask.shape
+    if width > (most := round(0.46 * em)):
+        found = found._replace(mask=np.asarray(Image.fromarray(found.mask).resize((most, height))))
+    return found._replace(left=em // 16 if at_left else (em // 2 - min(width, most)) // 2, advance=em / 2)
+
+
 def _wide_asterisk(found: Glyph, size: float, em: int) -> Glyph:
     """Many Chinese faces set it large and in mid-line, where it resembles 大 and 火. Few open ones do."""
     mask = _resized(found, size / len(found.mask), 0).mask
@@ -57,10 +77,12 @@ def _wide_asterisk(found: Glyph, size: float, em: int) -> Glyph:
 
 def _vary_runs(text: str, glyphs: list[Glyph | None], em: int, rng: Random) -> list[Glyph | None]:
     """Resize and lift the digits and letters, as on a filled-in form, or else some span."""
-    scale, lift = rng.uniform(0.65, 1.25), round(em * rng.uniform(-0.1, 0.2))
+    scale, lift = rng.uniform(0.68, 1.35), round(em * rng.uniform(-0.1, 0.22))
     start = rng.randrange(len(text))
     span = range(start, rng.randint(start + 1, len(text)))
     mixed = not text.isascii() and any(char.isascii() for char in text)
+    if not mixed and not all(map(is_han, text)):  # Small, lifted digits would be exponents.
+        return glyphs
     return [
         _resized(found, scale, lift) if found and (char.isascii() if mixed else index in span) else found
         for index, (char, found) in enumerate(zip(text, glyphs, strict=True))

@@ -10,8 +10,8 @@ from crnn.synth.textures import Backgrounds, noise
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _EFFECTS = {
-    "outline": 36, "hollow": 9, "glow": 12, "shadow": 20,
-    "embossed": 6, "graded": 8, "patterned": 4, "two-tone": 7,
+    "outline": 36, "hollow": 11, "glow": 12, "shadow": 20,
+    "embossed": 7, "graded": 8, "patterned": 4, "two-tone": 7, "extruded": 6, "chequered": 5,
 }  # fmt: skip
 
 
@@ -29,7 +29,7 @@ def paint(
         shift -= shift @ _LUMA
         return grey + shift * min(1, (min(grey, 255 - grey) + 20) / (np.abs(shift).max() + 1))
 
-    contrast = rng.uniform(45, 230) if coloured else rng.uniform(120, 255)
+    contrast = rng.uniform(22, 230) if coloured else rng.uniform(120, 255)
     background_grey = 255 - (255 - contrast) * rng.random() ** 2
     ink_grey = background_grey - contrast
     if rng.random() < look.inverted:
@@ -124,13 +124,25 @@ def _apply_effect(
         if rng.random() < 0.2:
             swapped = (np.arange(height) > rng.uniform(0.3, 0.7) * height)[:, None, None]
         return np.where(swapped, ink, background), np.where(swapped, background, ink)
-    if kind == "shadow":
+    if kind == "chequered":  # Every character or so has shades of its own.
+        shades = np.array(
+            [rng.choice((0, rng.uniform(0, 0.6), 1.0)) for _ in range(width // 16 + 1)], np.float32
+        )
+        shade = shades[(np.arange(width) / max(16, height * rng.uniform(0.8, 2))).astype(int)][None, :, None]
+        return background + (ink - background) * (shade == 1), ink + (background - ink) * shade
+    if kind == "extruded":
+        step = np.array(rng.choice(((1, 1), (1, 1), (1, -1), (1, 0), (0, 1))))
+        under = np.maximum.reduce([np.roll(mask, step * depth, (0, 1)) for depth in range(rng.randint(3, 5))])
+        under = _grown(under, rng.randrange(2))
+    elif kind == "shadow":
         under = np.roll(mask, (rng.choice((-1, 1, 1, 2)), rng.choice((-1, 1, 1, 2))), (0, 1))
         under = _blurred(under, rng.uniform(0.5, 1.5)) if rng.random() < 0.5 else under
     elif kind == "glow":
         under = np.minimum(1, _blurred(_grown(mask, 1), rng.uniform(1, 2.5)) * 1.5)
     else:
         under = _grown(mask, 1 if kind == "hollow" else rng.choice((1, 1, 2, 2, 3)))
+        if rng.random() < 0.35:  # A hairline, drawn at a higher resolution.
+            under = mask + (under - mask) * rng.uniform(0.35, 0.8)
     if kind == "hollow":
         return background + (ink - background) * under, background
     if kind == "outline" and rng.random() < 0.15:  # A second outline, around the first.

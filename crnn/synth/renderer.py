@@ -10,17 +10,21 @@ from PIL import Image
 from crnn.alphabet import Alphabet
 from crnn.errors import CrnnError
 from crnn.script import is_han
+from crnn.synth import fields
 from crnn.synth.camera import blank_crop, crop
 from crnn.synth.config import SynthConfig
 from crnn.synth.damage import damage
 from crnn.synth.fonts import find_faces
 from crnn.synth.layout import Typesetter
+from crnn.synth.look_alikes import LookAlikes
 from crnn.synth.looks import LOOKS
 from crnn.synth.paint import paint
 from crnn.synth.stamps import stamp
 from crnn.synth.text import TextSampler
 from crnn.synth.textures import Backgrounds
 from crnn.synth.traditional import Traditional, traditional_only
+
+_FIGURES = {"display": fields.readout, "cell": fields.cell}
 
 
 class Line(NamedTuple):
@@ -49,6 +53,7 @@ class Renderer:
             raise CrnnError("synth.fonts: no font has any character of the alphabet; add 'bundled'")
         self._text = TextSampler(config, drawable, focus)
         self._traditional = Traditional(drawable, self._can_draw, config.rare)
+        self._look_alikes = LookAlikes(self.faces, drawable if config.misprints else [])
         self._backgrounds = Backgrounds(config.backgrounds)
         self._typesetters = {name: Typesetter(self.faces, LOOKS[name]) for name in config.looks}
 
@@ -77,7 +82,10 @@ class Renderer:
         name = rng.choices(list(config.looks), list(config.looks.values()))[0]
         look = LOOKS[name]
         if text is None:
-            text = "" if rng.random() < config.blank else self._text.draw(rng, readout=look.displayed > 0)
+            figures = _FIGURES.get(name) if name != "cell" or rng.random() < 0.75 else None
+            text = "" if rng.random() < config.blank else self._text.draw(rng, figures)
+            if rng.random() < config.misprints and not config.patterns:
+                text = self._look_alikes.misprinted(text, rng)
         if text:
             converts = rng.random() < config.traditional
             shown, label = self._traditional(text, rng) if converts else (text, text)
@@ -87,7 +95,7 @@ class Renderer:
             vertical = rng.random() < config.vertical and is_column
             traditional = converts or not traditional_only().isdisjoint(shown)
             ink = self._typesetters[name].set(shown, rng, vertical, traditional)
-            coverage, centres, em = crop(ink, look, self._em, self._height, rng)
+            coverage, centres, em = crop(ink, shown, look, self._em, self._height, rng)
         else:
             label, (coverage, centres, em) = "", blank_crop(self._height, rng)
         pixels, contrast = paint(coverage, look, self._backgrounds, mode, rng)

@@ -21,27 +21,28 @@ def surround(ink: Ink, text: str, look: Look, em: int, rng: Random) -> Ink:
     if rng.random() < look.neighbours / 2 and is_han(text[0]) and is_han(text[-1]):
         _add_next_character(ink, em, rng)
     if rng.random() < look.neighbours:
-        _add_neighbour(ink, em, rng)
+        return _with_neighbours(ink, em, rng)
     if rng.random() < look.rules and "_" not in text:
         _add_rules(ink, em, rng)
-    if " " in text and any(map(is_han, text)) and rng.random() < look.rules * 1.5:
+    if " " in text and any(map(is_han, text)) and rng.random() < look.rules * 2.5:
         _underline_blanks(ink, text, em, rng)
     return ink
 
 
 def add_border(coverage: Image.Image, thickest: int, rng: Random) -> None:
     """Ink along a crop's edges, as a scanner's lid or a box leaves."""
-    (width, height), inset = coverage.size, rng.choice((0, 0, 1))
-    thickness = rng.randint(1, max(1, thickest - inset)) - 1
-    x0, y0, x1, y1 = inset, inset, max(inset, width - 1 - inset), height - 1 - inset
+    (width, height), inset = coverage.size, rng.choice((0, 0, 1, rng.randint(0, thickest)))
+    thickness = rng.randint(1, max(1, rng.choice((thickest, thickest // 3)) - inset)) - 1
+    x0, y0, x1, y1 = inset, inset, max(inset, width - 1 - inset), max(inset, height - 1 - inset)
     sides = (
         (x0, y0, x1, y0 + thickness),
         (x0, y1 - thickness, x1, y1),
         (x0, y0, x0 + thickness, y1),
         (x1 - thickness, y0, x1, y1),
     )
-    for side in rng.sample(sides, rng.choice((1, 2, 4, 4))):
-        ImageDraw.Draw(coverage).rectangle(side, 255)
+    shade = rng.choice((255, rng.randint(60, 255)))
+    for side in rng.sample(sides, rng.choice((1, 1, 2, 3, 4, 4))):
+        ImageDraw.Draw(coverage).rectangle(side, shade)
 
 
 def add_dust(coverage: Image.Image, rng: Random) -> None:
@@ -84,23 +85,25 @@ def _add_next_character(ink: Ink, em: int, rng: Random) -> None:
         canvas[:, left - gap - sliver : left - gap] = canvas[:, right - sliver : right]
 
 
-def _add_neighbour(ink: Ink, em: int, rng: Random) -> None:
-    """Put a shifted copy of the line above or below, for the crop to cut through."""
-    _, top, _, bottom = ink.box
-    line = ink.canvas[top:bottom].copy()
-    for above in rng.choice(((True,), (False,), (False,), (True, False))):
-        copy = np.roll(line[:, ::-1], rng.randrange(line.shape[1]), axis=1)
-        gap = round(em * rng.uniform(0.03, 0.22))
-        area = ink.canvas[: max(0, top - gap)][::-1] if above else ink.canvas[bottom + gap :]
-        # Only a sliver: with more of it in view, the label would be wrong.
-        rows = min(len(area), len(copy), em // 3)
-        area[:rows] = copy[:rows]
+def _with_neighbours(ink: Ink, em: int, rng: Random) -> Ink:
+    """Shifted copies of the line above or below it, for the crop to cut through."""
+    canvas, (left, top, right, bottom) = ink.canvas, ink.box
+    line, gap = canvas[top:bottom].copy(), round(em * (0.03 + 0.4 * rng.random() ** 2))
+    # With more of a neighbour in view, the label would be wrong.
+    rows, takes_in = round(len(line) * rng.uniform(0.3, 0.6)), rng.random() < 0.55
+    for above in rng.choice(((True,), (False,), (False,), (True, False), (True, False))):
+        copy = np.roll(line[:, :: rng.choice((1, -1))], rng.randrange(line.shape[1]), axis=1)
+        area = canvas[: max(0, top - gap)][::-1] if above else canvas[bottom + gap :]
+        area[:rows] = (copy[::-1] if above else copy)[: min(rows, len(area))]
+        reach = round((gap + rows * 0.8) * rng.random()) * takes_in
+        top, bottom = (max(0, top - reach), bottom) if above else (top, min(len(canvas), bottom + reach))
+    return ink._replace(box=(left, top, right, bottom))
 
 
 def _underline_blanks(ink: Ink, text: str, em: int, rng: Random) -> None:
     """Rule the gaps and the figures in them, as on a form."""
-    y, thickness = ink.box[3] + round(em * rng.uniform(-0.08, 0.1)), rng.choice((1, 2, 2))
-    for blank in re.finditer("[ 0-9]* [ 0-9]*", text):
+    y, thickness = ink.box[3] + round(em * rng.uniform(-0.12, 0.1)), rng.choice((1, 2, 2))
+    for blank in re.finditer("[ -~]* [ -~]*| [^ ]+ " if rng.random() < 0.6 else " [^ ]+ | ", text):
         start, end = blank.span()
         left = ink.centres[start - 1] + em / 2 if start else ink.box[0]
         right = ink.centres[end] - em / 2 if end < len(text) else ink.box[2]

@@ -2,16 +2,18 @@
 
 import logging
 import re
-from collections.abc import Sequence
+import string
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from random import Random
 
 from rstr.xeger import Xeger
 
 from crnn.errors import CrnnError
+from crnn.files.alphabets import LOWERED, RAISED, TONES
 from crnn.files.text import read_text
 from crnn.script import is_han
-from crnn.synth import fields
+from crnn.synth import fields, notation
 from crnn.synth.config import SynthConfig
 from crnn.synth.traditional import traditional_only
 from crnn.synth.words import chinese_words, english_prose, english_words, everyday_words
@@ -36,7 +38,7 @@ _PAIRS = (
     "<>",
     "〔〕",
 )
-_JOINTS = "    ··&.|~-"
+_JOINTS = "    ··&.|~-//+"
 _NARROW_LETTER = re.compile(r"(l|[ftr](?!.*l))\1?")
 _ADDRESS_PARTS = ("省", "市", "区", "县", "镇", "街道", "路", "大道", "村")
 
@@ -59,11 +61,11 @@ class TextSampler:
         self._everyday = everyday_words(self._known)
         self._english = english_words()
 
-    def draw(self, rng: Random, readout: bool = False) -> str:
-        """With `readout`, figures as a display shows them, unless the user's own text leaves no room."""
+    def draw(self, rng: Random, figures: Callable[[Random], str] | None = None) -> str:
+        """`figures` makes what a display or a cell shows, unless the user's own text leaves no room."""
         config = self._config
         has_own = self._corpus or config.patterns
-        if has_own and rng.random() < config.own_share and (config.own_share == 1 or not readout):
+        if has_own and rng.random() < config.own_share and (config.own_share == 1 or not figures):
             return self._own(rng)
         length = self._length(rng)
         kinds = {  # With their odds in a short line and in a long one.
@@ -72,14 +74,19 @@ class TextSampler:
             self._field: (12, 13),
             self._address: (2, 4),
             self._name: (4, 1),
-            self._latin: (6, 10),
+            self._latin: (6, 13),
             self._mixed: (3, 8),
             self._identifier: (3, 3),
             self._value: (10, 2),
-            self._technical: (6, 1),
+            self._technical: (5, 1),
+            self._lone: (9, 0),
+            self._filled_in: (2, 6),
+            self._dashed: (2, 2),
+            self._science: (3, 3) if self._known.issuperset(RAISED + LOWERED) else (0, 0),
+            self._pinyin: (2, 2) if self._known.issuperset("".join(TONES.values())) else (0, 0),
         }
         kind = rng.choices(list(kinds), [odds[length >= 10] for odds in kinds.values()])[0]
-        text = self._spelt(fields.readout(rng) if readout else kind(rng, length))
+        text = self._spelt(figures(rng) if figures else kind(rng, length))
         while len(text) < config.min_length:
             text += self._word(rng)
         if self._focus and rng.random() < min(0.5, 0.1 + 0.01 * len(self._focus)):
@@ -118,6 +125,43 @@ class TextSampler:
             for size in rng.choices((1, 2, 2), k=length // 5 + 1)
         )
         return rng.choice("、、 ，").join(names)
+
+    def _lone(self, rng: Random, _length: int) -> str:
+        """One or two characters, with no context to lean on."""
+        kind, size = rng.random(), rng.choice((1, 1, 1, 2))
+        if kind < 0.7:
+            return "".join(rng.choice(self._word(rng)) for _ in range(size))
+        return fields.digits(rng, size) if kind < 0.85 else "".join(rng.choices(string.ascii_letters, k=size))
+
+    def _filled_in(self, rng: Random, length: int) -> str:
+        """A form's sentence, with its blanks filled."""
+        if rng.random() < 0.2:
+            return re.sub("([年月日])", r" \1 ", fields.date(rng))
+        text = ""
+        while len(text) < length:
+            entry = rng.choice((fields.number, fields.number, fields.value, self._word))(rng)
+            text += self._phrase(rng, rng.randint(1, 6)) + rng.choice(("", "", "：")) + f" {entry} "
+            text += self._word(rng) + rng.choice(("", "", "，", "。", "；"))
+        return text
+
+    def _dashed(self, rng: Random, length: int) -> str:
+        """Signs beside the characters that they resemble."""
+        text = ""
+        while len(text) < length:
+            numeral = "".join(rng.choices("一一十十二三", k=rng.randint(1, 2)))
+            text += rng.choice((self._word(rng), self._word(rng) + numeral, numeral, fields.number(rng)))
+            text += rng.choice(("-", "-", "--", "+", "+", "—", "——", "/", "~", "=", ""))
+        return text + rng.choice((self._word(rng), fields.number(rng)))
+
+    def _science(self, rng: Random, length: int) -> str:
+        text = ""
+        while len(text) < length:
+            text += self._word(rng) * (rng.random() < 0.7 or bool(text)) + notation.science(rng)
+        return text + self._word(rng) * (rng.random() < 0.5)
+
+    def _pinyin(self, rng: Random, length: int) -> str:
+        text = notation.pinyin(rng, 1 + length // 2)
+        return rng.choice((text, text, text, f"{self._word(rng)}（{text}）", f"{self._word(rng)} {text}"))
 
     def _technical(self, rng: Random, _length: int) -> str:
         return fields.measurement(rng) if rng.random() < 0.5 else fields.numbered(rng, self._word(rng))

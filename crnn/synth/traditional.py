@@ -8,7 +8,7 @@ from crnn.files.alphabets import load_alphabet
 from crnn.script import converter, is_han
 
 _STANDARDS = {"s2tw": 0.8, "s2hk": 0.08, "s2t": 0.12}  # Taiwan's forms, Hong Kong's, and older print's.
-_RARE_LINES = 0.3
+_RARE_LINES, _MIXED_LINES = 0.3, 0.15
 _QUOTES = str.maketrans("“”‘’", "「」『』")
 
 
@@ -33,6 +33,9 @@ class Traditional:
                 rng.choice(self._own) if is_han(char) and rng.random() < self._rare / _RARE_LINES else char
                 for char in converted
             )
+        if rng.random() < _MIXED_LINES:
+            cut = rng.randrange(len(text))
+            converted = rng.choice((text[:cut] + converted[cut:], converted[:cut] + text[cut:]))
         if self._known.issuperset("「」『』") and self._own and rng.random() < 0.85:
             converted = converted.translate(_QUOTES)
         shown = [new if self._can_draw(new) else old for old, new in zip(text, converted, strict=True)]

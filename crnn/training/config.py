@@ -18,9 +18,9 @@ class Config(Section):
     seed: int = key(0, "fixes data order, augmentation, rendered lines and initial weights", ge=0, lt=2**63)
     alphabet: NameOrPath = key(
         "auto",
-        "`default`, `extended`, `common`, `ascii`, `digits`, a file, or `labels` for the training labels' "
-        "characters. `auto` is `default`, or the checkpoint's when fine-tuning, plus the other characters "
-        "of the labels and the corpus",
+        "`default`, `extended`, `full`, `common`, `ascii`, `digits`, a file, or `labels` for the training "
+        "labels' characters. `auto` is `default`, or the checkpoint's when fine-tuning, plus the other "
+        "characters of the labels and the corpus",
     )
     model: ModelConfig = ModelConfig()
     loss: LossConfig = LossConfig()

@@ -3,10 +3,7 @@
 import shutil
 from pathlib import Path
 
-from fontTools import subset
-
 from crnn.files.alphabets import load_alphabet
-from crnn.synth.fonts import face_indexes
 from material.made_fonts import PENS, write_bitmap_font, write_pen_font
 from material.packages import Packages, matching
 
@@ -67,7 +64,7 @@ NPM = {
     "@expo-google-fonts/yuji-syuku": "*.ttf",
     "@expo-google-fonts/yusei-magic": "*.ttf",
     "@expo-google-fonts/zen-maru-gothic": "*_[39]00*.ttf",
-    "@ibm/plex-sans-sc": "woff2/hinted/*SC-Light.woff2 woff2/hinted/*SC-Text.woff2 woff2/hinted/*SC-Bold.woff2",
+    "@ibm/plex-sans-sc": "hinted/*SC-Light.woff2 hinted/*SC-Text.woff2 hinted/*SC-Bold.woff2",
     "@fontsource/long-cang": "*-chinese-simplified-400-normal.woff2",
     "@fontsource/wdxl-lubrifont-sc": "*-chinese-simplified-400-normal.woff2",
     "@fontsource/huninn": "*-chinese-traditional-400-normal.woff2",
@@ -95,18 +92,3 @@ def gather(packages: Packages, folder: Path) -> None:
         write_bitmap_font(*matching(packages.debian("xfonts-wqy"), name), pixels, chars, folder)
     for pen in PENS:
         write_pen_font(packages.npm("hanzi-writer-data") / "package", pen, chars, folder)
-
-
-def cut_down(folder: Path) -> None:
-    """Keep the alphabet's glyphs alone, and make a file of each face that is used."""
-    for file in sorted(folder.iterdir()):
-        for index in face_indexes(file):
-            options = subset.Options(font_number=index, hinting=False, layout_features=[])
-            options.notdef_outline, options.name_IDs = True, ["*"]
-            font = subset.load_font(file, options)
-            subsetter = subset.Subsetter(options)
-            subsetter.populate(text="".join(load_alphabet("full").chars))
-            subsetter.subset(font)
-            font.flavor = "woff2"
-            font.save(folder / f"{file.stem}-{index}.woff2")
-        file.unlink()

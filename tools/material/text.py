@@ -10,6 +10,7 @@ from pathlib import Path
 from random import Random
 
 from crnn.files.alphabets import load_alphabet
+from crnn.script import converter
 from material.packages import Packages, matching
 
 _PARAGRAPH = 70
@@ -28,9 +29,11 @@ def gather(packages: Packages, folder: Path) -> None:
     words = Trigrams(*matching(packages.debian_source("open-gram"), "*.arpa")).sample(rng)
     write("paragraphs.txt", _joined(words, lambda: _PARAGRAPH), 110_000)
     write("sentences.txt", _joined(words, lambda: rng.randint(6, 30)), 35_000)
-    write("traditional.txt", _phrases(*matching(packages.debian("rime-essay"), "essay.txt"), rng), 20_000)
+    (essay,) = matching(packages.debian("rime-essay"), "essay.txt")
+    write("traditional.txt", _phrases(essay, rng, (1, 2, 2, 3, 4, 6, 9)), 20_000)
+    write("phrases.txt", map(converter("t2s").convert, _phrases(essay, rng, (1, 1, 2, 2, 3))), 60_000)
     write("addresses.txt", _addresses(packages.npm("china-division") / "package" / "dist", rng), 4_000)
-    write("english.txt", _english(matching(packages.debian("wordnet-base"), "data.*"), rng), 7_000)
+    write("english.txt", _english(matching(packages.debian("wordnet-base"), "data.*"), rng), 12_000)
 
 
 class Trigrams:
@@ -86,11 +89,11 @@ def _joined(words: Iterator[str], length: Callable[[], int]) -> Iterator[str]:
         yield row
 
 
-def _phrases(file: Path, rng: Random) -> Iterator[str]:
+def _phrases(file: Path, rng: Random, counts: tuple[int, ...]) -> Iterator[str]:
     rows = [row.split("\t") for row in file.read_text(encoding="utf-8").splitlines()]
     odds = list(accumulate((int(count) + 1) ** 0.8 for _, count in rows))
     while True:
-        phrases = rng.choices(rows, cum_weights=odds, k=rng.choice((1, 2, 2, 3, 4, 6, 9)))
+        phrases = rng.choices(rows, cum_weights=odds, k=rng.choice(counts))
         yield "".join(phrase + rng.choice(("",) * 22 + tuple("，，，。。、；？")) for phrase, _ in phrases)
 
 
