@@ -1,23 +1,24 @@
-# A general model from rendered lines alone. docs/model-card.md tells how to give it open fonts, text and photographs.
-alphabet: extended
-model: {size: lite-deep}
+# The bundled model's recipe, for a GPU with 16 cores. docs/model-card.md tells how to give it fonts, text and photographs.
+alphabet: full
+model: {size: lite-wide}
 synth:
-  own_share: 0.35
-  max_length: 48
+  own_share: 0.45
+  max_length: 56
   traditional: 0.14
   vertical: 0.025
+  misprints: 0.04
+  blank: 0.006
 data:
   train: [{synth: true}]
   val: [{synth: true, count: 600}]
-  pool: 32
+  pool: 12
   equal_pixels: true
+  echo: 6
 train:
-  steps: 36000
-  batch_size: 128
+  minutes: 20
+  batch_size: 1024
   lr: 2e-3
-  warmup: 0.004
-  decay: 0.25
-  head_epsilon: 2e-4
-  sampled: 0.995
-  average: 0.998
-  val_every: 1500
+  warmup: 0.15
+  decay: 0.5
+  head_epsilon: 2e-6
+  average: 0.999

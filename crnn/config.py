@@ -20,6 +20,7 @@ BUNDLED_CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _
 # Of bundled configs as earlier releases had them. Add a config's before changing it.
 _EARLIER_DIGESTS = (
     "94d97033904c2bb8",  # pretrain at 4b99fb9
+    "ddb4d232b89fd222",  # pretrain at ae04cfc
     "31a18ed9a47c5f81",  # finetune of tests/released/v1
     "c9b1b07d5c72c899",  # pretrain of v1
     "f1b1b81cc9be23ef",  # quickstart of v1

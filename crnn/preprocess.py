@@ -16,7 +16,8 @@ class Preprocess:
     """`width` None keeps the ratio. `mean` None standardises each image and gives it one polarity.
 
     The width is padded to a multiple of `pad_to` with the last column, or if `zeros_to` is set, with zeros
-    and to at least that. `colour` gives three planes, blue first.
+    and to at least that. `colour` gives three planes, blue first. `straighten` says that the model was
+    trained on crops that had passed through `reading.normaliser`.
     """
 
     height: int
@@ -28,6 +29,7 @@ class Preprocess:
     pad_to: int = 1
     colour: bool = False
     zeros_to: int = 0
+    straighten: bool = False
 
     @property
     def mode(self) -> str:

@@ -12,7 +12,7 @@ from crnn.errors import CrnnError
 from crnn.model.spec import LAYOUTS, NetworkSpec
 from crnn.preprocess import Preprocess, is_tall
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,9 @@ def _built_in(name: str) -> list[str]:
     if name == "extended":
         return _built_in("default") + read_text(EXTENSION_FILE).split()
     if name == "full":
-        return list(dict.fromkeys([*_built_in("extended"), *RAISED, *LOWERED, *"".join(TONES.values()), *BRACKETED]))
+        return list(
+            dict.fromkeys([*_built_in("extended"), *RAISED, *LOWERED, *"".join(TONES.values()), *BRACKETED])
+        )
     return list({"common": gb2312_hanzi(level=1), "ascii": ASCII, "digits": string.digits}[name])
 
 

@@ -17,6 +17,9 @@ _SIZES = {
     "tiny": NetworkSpec("modern", 32, (16, 32, 64, 96), 96, (0, 1, 0), layers=1, features=128, stride=8),
     "lite": NetworkSpec("modern", 32, (16, 48, 96, 128), 128, (0, 1, 1), layers=1, features=128),
     "lite-deep": NetworkSpec("modern", 32, (16, 48, 96, 128), 128, (0, 3, 2), layers=1, features=128),
+    "lite-wide": NetworkSpec(
+        "modern", 32, (16, 48, 96, 160), 128, (0, 2, 2), layers=1, features=192, feedforward=512, gate=True
+    ),
     "small": NetworkSpec("modern", 32, (32, 64, 128, 192), 128, (2, 2, 1), layers=2, features=128),
     "base": NetworkSpec("modern", 32, (48, 96, 192, 320), 256, (2, 3, 2), layers=2, features=256),
     "large": NetworkSpec("modern", 32, (64, 128, 256, 512), 320, (2, 5, 3), layers=3, features=384),
@@ -25,8 +28,8 @@ _SIZES = {
 
 class ModelConfig(Section):
     name: Literal["modern", "classic"] = key("modern", "or `classic`, the original CRNN")
-    size: Literal["tiny", "lite", "lite-deep", "small", "base", "large"] = key(
-        "small", "`tiny`, `lite`, `lite-deep`, `small`, `base` or `large`, for `modern`"
+    size: Literal["tiny", "lite", "lite-deep", "lite-wide", "small", "base", "large"] = key(
+        "small", "`tiny`, `lite`, `lite-deep`, `lite-wide`, `small`, `base` or `large`, for `modern`"
     )
     height: int = key(32, "or 48, for `modern`")
     hidden: int | None = key(None, "each LSTM direction's width, in place of the size's", ge=8, le=4096)
@@ -59,4 +62,4 @@ class ModelConfig(Section):
 
         if self.name == "classic":
             return Preprocess(32, self.width, mean=0.5, std=0.5)
-        return Preprocess(self.height, self.width, resample="bicubic")
+        return Preprocess(self.height, self.width, resample="bicubic", straighten=True)

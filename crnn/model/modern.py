@@ -17,10 +17,12 @@ class ModernCrnn(Network):
         self.cnn = _Cnn(spec)
         self.columns = nn.Linear(spec.channels[-1] * spec.height // 16, width)
         self.rnn = nn.ModuleList(_BiLstm(spec.hidden) for _ in range(spec.layers))
+        self.feedforward = _feedforward(width, spec.feedforward) if spec.feedforward else None
         self.norm = nn.LayerNorm(width)
         # A column of 8 pixels can give two frames: narrow digits need them, and only the head pays.
         self.split = nn.Linear(width, spec.features * 8 // spec.stride)
         self.classifier = nn.Linear(spec.features, classes)
+        self.gate = nn.Linear(spec.features, 1) if spec.gate else None
 
     def features(self, images: Tensor, widths: Tensor) -> Tensor:
         widths = widths.to(images.device, non_blocking=images.is_cuda)
@@ -30,7 +32,13 @@ class ModernCrnn(Network):
         reversal = torch.where(steps < lengths, lengths - 1 - steps, steps)[..., None].expand_as(x)
         for layer in self.rnn:
             x = layer(x, reversal)
+        if self.feedforward:
+            x = x + self.feedforward(x)
         return self.split(self.norm(x)).reshape(x.shape[0], -1, self.spec.features)
+
+
+def _feedforward(width: int, inner: int) -> nn.Sequential:
+    return nn.Sequential(nn.LayerNorm(width), nn.Linear(width, inner), nn.ReLU(), nn.Linear(inner, width))
 
 
 class _Cnn(nn.Module):
@@ -46,7 +54,11 @@ class _Cnn(nn.Module):
             self.strides += [self.strides[-1] * across] * (1 + blocks)
 
     def forward(self, x: Tensor, widths: Tensor) -> Tensor:
-        inside = (torch.arange(x.shape[-1], device=x.device) < widths[:, None])[:, None, None]
+        columns = torch.arange(x.shape[-1], device=x.device)
+        if self.training:  # Zeros would dilute batch norm's statistics, so each line repeats after a gap.
+            columns = columns % ((widths[:, None] + 15) // 8 * 8)
+            x = x.gather(3, columns[:, None, None].expand_as(x))
+        inside = (columns < widths[:, None])[:, None, None]
         x = x * inside
         for layer, stride in zip(self.layers, self.strides, strict=True):
             x = layer(x, inside[..., ::stride])

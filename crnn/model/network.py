@@ -6,11 +6,16 @@ from crnn.model.spec import NetworkSpec
 
 
 class Network(nn.Module):
-    """CNN, BiLSTM and an output layer, `head`, which the loss may apply itself."""
+    """CNN, BiLSTM and an output layer, `head`, which the loss may apply itself.
+
+    `gate`, where there is one, gives the log-odds that a frame is blank, so that reading can skip the head.
+    """
+
+    gate: nn.Linear | None
 
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
-        self.spec = spec
+        self.spec, self.gate = spec, None
 
     def features(self, images: Tensor, widths: Tensor) -> Tensor:
         """(N, T, D) from images (N, 1, H, W) and their unpadded widths (N,), which may stay on the CPU."""

@@ -44,6 +44,8 @@ class NetworkSpec:
     layers: int = 2
     features: int = 0
     stride: int = 4
+    feedforward: int = 0  # The width of a residual MLP after the LSTMs.
+    gate: bool = False  # Whether it has a unit that tells blank frames without the output layer.
     graph: str = field(default="", repr=False)  # A PP-OCR's, without its weights.
 
     def frames(self, widths: Widths) -> Widths:

@@ -3,8 +3,10 @@
 import logging
 import time
 from contextlib import closing
+from functools import partial
 
 from crnn.errors import CrnnError
+from crnn.training.input.echo import echoed
 from crnn.training.input.loader import stream_batches
 from crnn.training.run import Run
 from crnn.training.signals import stop_requests
@@ -18,7 +20,8 @@ _REPORT_SECONDS = 10.0
 def train(run: Run) -> int:
     """Train until the budget is spent. Returns the signal that stopped the run early, or 0."""
     config, at, ranks, run_log = run.config.train, run.at, run.ranks, run.log
-    batches = stream_batches(run.pools, at.step, run.workers, ranks.device, run_log.skip)
+    fresh = partial(stream_batches, run.pools, workers=run.workers, device=ranks.device, on_skip=run_log.skip)
+    batches = echoed(fresh, at.step, run.config.data.echo, ranks.device)
     with stop_requests() as request, closing(batches), closing(run_log):
         run_log.begin(at, run.spent)
         # Fine-tuning is validated before its first step, and a resumed run may have died in a validation.

@@ -2,12 +2,14 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, linear, pad
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, linear, pad
 
 from crnn.ctc import ctc_loss, linear_ctc_loss
 from crnn.model.network import Network
 from crnn.training.input.batches import Batch
 from crnn.training.sampled import sample_classes
+
+_GATE_STRIDE = 13
 
 
 class Objective(nn.Module):
@@ -19,16 +21,32 @@ class Objective(nn.Module):
         self.last_features: Tensor | None = None
 
     def forward(self, batch: Batch, guided: bool, sampled: bool = False) -> Tensor:
+        images = self._moved(batch.images).to(torch.float32, memory_format=torch.channels_last)
+        features = self.network.features(images, batch.widths)
+        self.last_features = features.detach()
+        loss = self._reading_loss(features, batch, guided, sampled)
+        return (
+            loss if self.network.gate is None else loss + self._gate_loss(self.network.gate, features, batch)
+        )
+
+    def _moved(self, tensor: Tensor) -> Tensor:
+        weight = self.network.head.weight
+        return tensor.to(weight.device, non_blocking=weight.is_cuda)
+
+    def _gate_loss(self, gate: nn.Linear, features: Tensor, batch: Batch) -> Tensor:
+        """The gate learns the head's chance of a blank, on a sample of the frames."""
+        inside = torch.arange(features.shape[1]) < self.network.spec.frames(batch.widths)[:, None]
+        places = inside.flatten().nonzero()[::_GATE_STRIDE, 0].contiguous()
+        frames = features.flatten(0, 1).index_select(0, self._moved(places))
+        with torch.no_grad():
+            blank = _logits(frames, self.network.head.weight, self.network.head.bias).softmax(1)[:, 0]
+        return binary_cross_entropy_with_logits(gate(frames)[:, 0].float(), blank.float())
+
+    def _reading_loss(self, features: Tensor, batch: Batch, guided: bool, sampled: bool) -> Tensor:
         """CTC a character, or if `guided`, cross-entropy on the frames whose classes the guide gives."""
         weight: Tensor = self.network.head.weight
         bias: Tensor = self.network.head.bias
-
-        def moved(tensor: Tensor) -> Tensor:
-            return tensor.to(weight.device, non_blocking=weight.is_cuda)
-
-        images = moved(batch.images).to(torch.float32, memory_format=torch.channels_last)
-        features = self.network.features(images, batch.widths)
-        self.last_features = features.detach()
+        moved = self._moved
         labels = batch.guide_classes if guided else batch.labels
         if sampled:
             scored = sample_classes(features.flatten(0, 1), self.network.head, batch.labels)

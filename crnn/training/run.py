@@ -180,6 +180,9 @@ class Run:
             parts=config.train.accumulate,
             # Each new shape makes the convolution library plan afresh, and keep the plan.
             width_multiple=32 if self.ranks.device.type == "cuda" else 8,
+            lines_multiple=max(1, batch_size // self.ranks.count // 16)
+            if self.ranks.device.type == "cuda"
+            else 1,
             equal_pixels=config.data.equal_pixels,
             # A further part costs a GPU more in launches than it saves in padding.
             max_padding=3 if self.ranks.device.type == "cuda" else 1.2,

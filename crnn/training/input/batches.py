@@ -65,6 +65,7 @@ class Pools(torch.utils.data.Dataset[Pool]):
     size: int
     parts: int = 1
     width_multiple: int = 8
+    lines_multiple: int = 1
     equal_pixels: bool = False
     max_padding: float = 3
     room: int = 1  # The device's memory, as a multiple of a CPU's.
@@ -109,6 +110,7 @@ class Pools(torch.utils.data.Dataset[Pool]):
         if not self.equal_pixels:
             return steps * (len(widths) // self.size)
         cuts = np.append(0, np.cumsum(widths)).searchsorted(steps * (widths.sum() // self.size))
+        cuts -= cuts % self.lines_multiple
         cuts[-1] = len(widths)
         # A line that is wider than a step's share must leave no step empty.
         spare = np.maximum.accumulate(cuts - steps).clip(0, len(widths) - self.size)

@@ -67,6 +67,13 @@ class DataConfig(Section):
         "give every step the same pixels, and `train.batch_size` lines only on average, so that every "
         "character counts alike",
     )
+    echo: int = key(
+        1,
+        "train on each batch this many times, the repeats later and slightly distorted, where loading cannot "
+        "keep up with a GPU",
+        ge=1,
+        le=16,
+    )
     workers: Literal["auto"] | NonNegativeInt = key(
         "auto",
         "loader processes for each device; `auto` is up to 15 on a GPU, and a sixth of the cores on a CPU",

@@ -16,11 +16,13 @@ from crnn.data.sources import Source
 from crnn.errors import CrnnError
 from crnn.files.images import load_image
 from crnn.preprocess import is_tall, on_its_side
+from crnn.reading.normaliser import ink_band, straightened
 from crnn.synth.renderer import Renderer
 from crnn.training.input.config import Effects
 
 _TRIES = 200
 _PROBED_ROWS = 500
+_LEFT_AS_CROPPED = 0.15  # For reading with no second look.
 _WRONG_POLARITY = 0.12  # Preprocessing misjudges some busy lines, and a small set has too few of them.
 
 
@@ -101,6 +103,8 @@ class StoredFeed:
         classes = self.model.alphabet.encode(label)
         if is_tall(*image.size) and len(label) > 1:
             image = on_its_side(image)
+        if preprocess.straighten and (band := ink_band(image.convert("L"))) is not None:
+            image = straightened(image, band)
         image = preprocess.resize(image)
         if not _fits(self.model, classes, image.width):
             return None
@@ -129,9 +133,15 @@ class RenderedFeed:
         rng, preprocess = Random(f"{self.stream}/{position}"), self.model.preprocess
         for _ in range(_TRIES):
             line = self.renderer.line(rng, preprocess.mode, rng.choice(self.texts) if self.texts else None)
-            image, classes = preprocess.resize(line.image), self.model.alphabet.encode(line.text)
+            image, centres = line.image, line.centres
+            straightens = preprocess.straighten and rng.random() >= _LEFT_AS_CROPPED
+            if straightens and (band := ink_band(image.convert("L"))) is not None:
+                middles = band[..., 0].mean(0) / image.width
+                image = straightened(image, band)
+                centres = np.interp(centres, middles, np.linspace(0, 1, len(middles)))
+            image, classes = preprocess.resize(image), self.model.alphabet.encode(line.text)
             if _fits(self.model, classes, image.width):
-                return Sample(preprocess.normalise(image), classes, line.centres * image.width)
+                return Sample(preprocess.normalise(image), classes, centres * image.width)
         raise CrnnError("no rendered line fits the network's frames; lower synth.max_length")
 
 

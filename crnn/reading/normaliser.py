@@ -1,0 +1,107 @@
+"""Finding the band of a crop that holds its ink: level, tilted or bent."""
+
+import math
+
+import numpy as np
+from PIL import Image
+
+_WORKING_PIXELS = 60_000  # A larger image is shrunk to look for its ink.
+_FAINTEST_EDGE, _ABOVE_GRAIN = 8, 8  # In grey levels, and in the quiet quarter's steps between neighbours.
+_CLEAR = 5  # Ink must stand this many times above the threshold, or fainter ink may be under it.
+_FLAT = 0.4  # Edges across over edges down. Below it there are only bars, which do not show a line's height.
+_SMALLEST_TEXT = 6  # Pixels.
+_MARGIN, _SIDE_MARGIN = 0.1, 0.35  # In text heights.
+_WORTH_CUTTING = 0.85  # A band is taken only if it is thinner than this share of the simpler one.
+_SHORTEST = {1: 2.5, 2: 4.0}  # In text heights, for a line to show a tilt and a bend.
+_BEND_KNOTS = 13
+
+
+def ink_band(grey: Image.Image) -> np.ndarray | None:
+    """Points (2, K, 2) along the top and the bottom of a band that holds all the ink, evenly spaced.
+
+    None where the crop is tight already, or too busy or too plain to tell.
+    """
+    shrink = math.ceil(math.sqrt(grey.width * grey.height / _WORKING_PIXELS))
+    pixels = np.asarray(grey.reduce(shrink) if shrink > 1 else grey, np.int16)
+    if min(pixels.shape) <= _SMALLEST_TEXT:
+        return None
+    corner = pixels[:-1, :-1]
+    across, down = np.abs(pixels[:-1, 1:] - corner), np.abs(pixels[1:, :-1] - corner)
+    steps = across + down
+    sample = steps[::3, ::3].ravel()
+    grain = _ABOVE_GRAIN * int(np.partition(sample, len(sample) // 4)[len(sample) // 4])
+    if _CLEAR * grain > (strongest := int(steps.max())):
+        return None
+    inked = steps > max(grain, min(_FAINTEST_EDGE, strongest // _CLEAR))
+    columns = np.flatnonzero(inked.any(0))
+    if len(columns) < 3 or (across * inked).sum() < _FLAT * (down * inked).sum():
+        return None
+    tops, bottoms = inked.argmax(0)[columns], len(pixels) - inked[::-1].argmax(0)[columns]
+    top, bottom = int(tops.min()), int(bottoms.max())
+    if bottom - top <= _SMALLEST_TEXT:
+        return None
+    band, thickness = _level_band(columns[0], top, columns[-1] + 2, bottom, pixels.shape), float(bottom - top)
+    for degree, shortest in _SHORTEST.items():
+        # No band is thinner than its tallest column, give or take the slope.
+        if (bottoms - tops).max() < _WORTH_CUTTING * thickness:
+            fitted, thinner, length = _fitted_band(columns + 1.0, tops, bottoms, degree)
+            if _SMALLEST_TEXT < thinner < _WORTH_CUTTING * thickness and length > shortest * thinner:
+                band, thickness = fitted, thinner
+    return None if band is None else band * np.divide(grey.size, pixels.shape[::-1])
+
+
+def _level_band(left: int, top: int, right: int, bottom: int, shape: tuple[int, ...]) -> np.ndarray | None:
+    (height, width), thickness = shape, bottom - top
+    top, bottom = max(0, round(top - _MARGIN * thickness)), min(height, round(bottom + _MARGIN * thickness))
+    left, right = (
+        max(0, round(left - _SIDE_MARGIN * thickness)),
+        min(width, round(right + _SIDE_MARGIN * thickness)),
+    )
+    if bottom - top > _WORTH_CUTTING * height:
+        top, bottom = 0, height
+        if right - left > width - height:
+            return None
+    return np.array([[(left, top), (right, top)], [(left, bottom), (right, bottom)]], float)
+
+
+def _fitted_band(
+    x: np.ndarray, tops: np.ndarray, bottoms: np.ndarray, degree: int
+) -> tuple[np.ndarray, float, float]:
+    """The band around a polynomial centre line, its thickness and its length."""
+    curve = np.polyfit(x, (tops + bottoms) / 2, degree, w=bottoms - tops)
+    slope_of = np.polyder(curve)
+    slopes = np.polyval(slope_of, x)
+    cosines = 1 / np.hypot(1, slopes)
+    offsets = (np.stack((tops, bottoms)) - np.polyval(curve, x)) * cosines
+    feet = x + offsets * slopes * cosines
+    low, high = offsets.min(), offsets.max()
+    room = _MARGIN * (high - low)
+    fine = np.linspace(feet.min() - 2 * room, feet.max() + 2 * room, 64)
+    lengths = np.append(0, np.hypot(np.diff(fine), np.diff(np.polyval(curve, fine))).cumsum())
+    knots = np.interp(np.linspace(0, lengths[-1], 2 if degree == 1 else _BEND_KNOTS), lengths, fine)
+    slopes = np.polyval(slope_of, knots)
+    normals = np.stack((-slopes, np.ones_like(slopes)), 1) / np.hypot(1, slopes)[:, None]
+    centres = np.stack((knots, np.polyval(curve, knots)), 1)
+    return (
+        np.stack((centres + normals * (low - room), centres + normals * (high + room))),
+        high - low,
+        lengths[-1],
+    )
+
+
+def straightened(image: Image.Image, band: np.ndarray) -> Image.Image:
+    """The band as an upright image. What lies outside `image` takes its usual shade."""
+    top, bottom = band
+    if len(top) == 2 and top[0, 1] == top[1, 1]:
+        return image.crop((*top[0].round(), *bottom[1].round()))
+    length = np.linalg.norm(np.diff(band.mean(0), axis=0), axis=1).sum()
+    height = round(np.linalg.norm(bottom[0] - top[0]))
+    cuts = np.linspace(0, length, len(top)).round().astype(int).tolist()
+    mesh = [
+        ((cuts[at], 0, cuts[at + 1], height), (*top[at], *bottom[at], *bottom[at + 1], *top[at + 1]))
+        for at in range(len(top) - 1)
+    ]
+    shade = np.median(np.atleast_3d(np.asarray(image))[::4, ::4], (0, 1)).astype(int).tolist()
+    return image.transform(
+        (cuts[-1], height), Image.Transform.MESH, mesh, Image.Resampling.BICUBIC, fillcolor=tuple(shade)
+    )
