@@ -17,7 +17,7 @@ DATA = Path(__file__).resolve().parents[1] / "data"
 LM_BYTES, LONG_LINE = 63 * 2**20, 800
 CASES = {
     "short line, greedy": "short.png --lm none",
-    "short line": "short.png",
+    "short line, language model": "short.png --alternatives 2",  # A clear line would not load it.
     "lm of prose": "short.png --lm prose.txt",
     "lm of words": "short.png --lm words.txt",
     "lm of random characters, GB18030": "short.png --lm random.txt",
