@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -21,6 +22,8 @@ from crnn.labelling.errors import reported_as
 from crnn.labelling.lines import Lines, copies_folder, digest
 
 log = logging.getLogger(__name__)
+
+_QUOTED = re.compile(r'"(?:[^"]|"")*"')
 
 
 class Decision(NamedTuple):
@@ -95,7 +98,7 @@ class Store:
         with reported_as("badOutput"):
             found = [_Row(listed, text, self._line_of(listed, text)) for listed, text in self._read_rows()]
             self._refuse_unrelated(found)
-        rows, outdated = self._following_images(found)
+        rows, outdated = self._following_images(self._without_spreadsheet_quotes(found))
         state = self._state.model_copy(update={"version": 2, "line_of_path": self._paths_of(rows)})
         state.decisions = {
             line: Decision("open", each.text) if each.state == "confirmed" else each
@@ -114,6 +117,19 @@ class Store:
         then, now = self._state.line_of_path.get(path), self._lines.id_at(path)
         # A text that was edited by hand is meant for the image that is there now.
         return then if then and (not now or self[then].text == text) else now
+
+    def _without_spreadsheet_quotes(self, rows: list[_Row]) -> list[_Row]:
+        """Excel quotes a cell that holds a quote or a comma. Quotes that were typed on the page stay."""
+        known = {each.text for each in self._state.decisions.values()}
+        inner = {
+            row.text: row.text[1:-1] for row in rows if _QUOTED.fullmatch(row.text) and row.text not in known
+        }
+        if not any('""' in text or ("," in text and text in known) for text in inner.values()):
+            return rows
+        return [
+            row._replace(text=inner[row.text].replace('""', '"')) if row.text in inner else row
+            for row in rows
+        ]
 
     def _following_images(self, found: list[_Row]) -> tuple[list[_Row], list[_Row]]:
         """The rows, with renamed images under their new paths; and those whose image was replaced."""

@@ -66,6 +66,14 @@ def test_an_output_inside_the_folder_is_no_source_and_edits_by_hand_are_kept(ser
     assert output.read_text("utf-8") == "a.png\t改过\nelsewhere.png\t丙\nb.png\t乙\n"
 
 
+def test_a_spreadsheets_quotes_are_no_part_of_a_label_but_typed_ones_are(folder, tmp_path):
+    confirm(folder, output := tmp_path / "out.tsv", {0: "1,200", 1: '"甲""乙"'})
+    assert [text for _, text in opened(folder, output)[1]] == ["1,200", '"甲""乙"', ""]
+    output.write_text('lines/a.png\t"1,200"\r\nlines/b.png\t"""乙"""\r\nlines/c.png\t"3,4"\r\n', "gb18030")
+    assert [text for _, text in opened(folder, output)[1]] == ["1,200", '"乙"', "3,4"]
+    assert open_source(output).label(0) == "1,200"
+
+
 def test_the_source_is_never_the_output(tmp_path):
     (tmp_path / "list.txt").write_text("a.png x\n")
     with pytest.raises(CrnnError, match="the data itself"):
