@@ -128,7 +128,8 @@ class Pools(torch.utils.data.Dataset[Pool]):
         columns = len(samples) * samples[-1].pixels.shape[-1]
         if len(samples) == 1 or columns <= self.room * max_columns(self.model.spec):
             return [samples]
-        return self._bounded(samples[: len(samples) // 2]) + self._bounded(samples[len(samples) // 2 :])
+        # The wider half runs first, since the narrower one then fits into the memory that it frees.
+        return self._bounded(samples[len(samples) // 2 :]) + self._bounded(samples[: len(samples) // 2])
 
     def _less_padded(self, samples: list[Sample]) -> list[list[Sample]]:
         widths = np.array([sample.pixels.shape[-1] for sample in samples])
