@@ -6,6 +6,7 @@ synth:
   max_length: 56
   traditional: 0.14
   vertical: 0.025
+  rare: 0.1
   misprints: 0.04
   blank: 0.006
 data:

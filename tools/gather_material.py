@@ -15,7 +15,12 @@ from material.packages import Packages
 
 from crnn.config import BUNDLED_CONFIGS
 
-PARTS = {"fonts": fonts.gather, "photos": photos.gather, "text": text.gather}
+PARTS = {
+    "fonts": fonts.gather,
+    "held-out": fonts.gather_held_out,
+    "photos": photos.gather,
+    "text": text.gather,
+}
 
 
 def main() -> None:

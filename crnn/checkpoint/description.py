@@ -1,6 +1,6 @@
 """All of a model but its weights, as plain values: the same in a checkpoint and in an ONNX file."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,7 @@ class Description:
             "network": asdict(self.spec),
             "alphabet": list(self.alphabet.chars),
             "preprocess": asdict(self.preprocess),
-            "decoding": {"weight": self.decoding.weight, "counts": self.decoding.counts},
+            "decoding": vars(self.decoding).copy(),
         }
 
     @classmethod
@@ -45,8 +45,10 @@ class Description:
                 raise CrnnError(f"{path} holds a {sizes['name']} network, unknown here; upgrade crnn")
             spec = NetworkSpec(**sizes | {key: tuple(sizes[key]) for key in ("channels", "blocks")})
             decoding = Decoding(**stored["decoding"]) if stored["version"] > 1 else Decoding()
+            slope, offset = decoding.calibration  # JSON makes a list of it.
+            decoding = replace(decoding, calibration=(slope, offset))
             return cls(spec, Alphabet(stored["alphabet"]), Preprocess(**stored["preprocess"]), decoding)
-        except (KeyError, TypeError) as error:
+        except (KeyError, TypeError, ValueError) as error:
             raise CrnnError(f"{path} is damaged: its description lacks or garbles {error}") from error
 
 

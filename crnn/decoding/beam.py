@@ -87,7 +87,7 @@ class BeamSearch:
 
     def __call__(self, scores: Scores, width: int, floor: float = PLAUSIBLE) -> list[Hypothesis]:
         """The best first, from the classes within `floor` of each frame's best."""
-        leeway = math.exp(floor - PLAUSIBLE)
+        leeway = math.exp(min(0, floor - PLAUSIBLE))
         # A pattern may yet rule out all the likelier ones.
         pruning = _Pruning(width, _NEGLIGIBLE * leeway, 0 if self.pattern else _HOPELESS * leeway)
         return self._search(scores, _doubtful_frames(scores.log_probs, floor, max(_RIVALS, width)), pruning)

@@ -1,10 +1,18 @@
 """The chance that a text is right."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
 from crnn.alphabet import BLANK
 
 _NOTHING_FITS = 0.01  # The odds, before looking, that a line breaks the constraint.
+_EXTREME = 1e-4  # Chances nearer than this to 0 or 1 tell no more.
+_PRIOR_WEIGHT = 5.0  # Holds a calibration that is fitted on few lines near the raw confidence.
+
+Calibration = tuple[float, float]  # Platt scaling: the slope and the offset of the log-odds.
+UNCALIBRATED = (1.0, 0.0)
 
 
 def frame_confidences(log_probs: np.ndarray, path: np.ndarray) -> np.ndarray:
@@ -35,3 +43,27 @@ def posteriors(weights: np.ndarray, chances: np.ndarray, constrained: bool) -> n
         return np.zeros(len(weights))
     elsewhere = (1 - found) * (_NOTHING_FITS if constrained else 1)
     return weights / weights.sum() * (found / (found + elsewhere))
+
+
+def calibrated(confidence: float, calibration: Calibration) -> float:
+    if calibration == UNCALIBRATED:
+        return confidence
+    slope, offset = calibration
+    return 1 / (1 + math.exp(-slope * _log_odds(confidence) - offset))
+
+
+def fit_calibration(outcomes: Sequence[tuple[float, bool]]) -> Calibration:
+    """Logistic regression of being right on raw confidence, by damped Newton steps."""
+    inputs = np.array([(_log_odds(confidence), 1) for confidence, _ in outcomes]).reshape(-1, 2)
+    exact, fitted = np.array([is_right for _, is_right in outcomes]), np.array(UNCALIBRATED)
+    for _ in range(50):
+        chances = 1 / (1 + np.exp(-inputs @ fitted))
+        gradient = inputs.T @ (chances - exact) + _PRIOR_WEIGHT * (fitted - UNCALIBRATED)
+        curvature = (inputs.T * chances * (1 - chances)) @ inputs + _PRIOR_WEIGHT * np.eye(2)
+        fitted -= np.linalg.solve(curvature, gradient).clip(-0.2, 0.2)
+    # A slope of 0 or less would lose the order of the lines.
+    return max(0.1, round(float(fitted[0]), 3)), round(float(fitted[1]), 3)
+
+
+def _log_odds(chance: float) -> float:
+    return math.log((chance + _EXTREME) / (1 - min(chance, 1) + _EXTREME))

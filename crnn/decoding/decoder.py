@@ -14,11 +14,10 @@ from crnn.alphabet import BLANK, Alphabet
 from crnn.decoding.alignment import align
 from crnn.decoding.beam import BeamSearch, Hypothesis, affordable_width
 from crnn.decoding.choices import Choices, ChoicesLike
-from crnn.decoding.confidence import posteriors
-from crnn.decoding.doubts import Doubts
+from crnn.decoding.confidence import calibrated, posteriors
+from crnn.decoding.doubts import NEAR_TIE, Doubts
 from crnn.decoding.language_model import Decoding, LanguageModel
 from crnn.decoding.likelihood import forced_path
-from crnn.decoding.one_script import in_one_script
 from crnn.decoding.pattern import Pattern
 from crnn.decoding.scores import Scores
 from crnn.errors import CrnnError
@@ -28,20 +27,22 @@ log = logging.getLogger(__name__)
 MAX_ALTERNATIVES = 100
 _WIDTH = 8
 _WIDE_FLOOR = -16.0  # For alternatives, which are wanted even where they are unlikely.
+_EMPTY_WITH_INK = 0.5  # Blank images never reach the network, so an empty text may be a failure to read.
+_OVERRULED = 0.75  # The most confidence where the language model went against the network.
 _FITS_EASILY = 0.01  # A match this likely beats any that needs an implausible class.
 
 
 class Decoded(NamedTuple):
     """Each character with its probability and its centre, in frames. `alternatives` begin with the text.
 
-    `clarity` is confidence a character, for comparing views. Breaking a constraint does not lower it.
+    `score` is raw confidence a character, for comparing views. Breaking a constraint does not lower it.
     """
 
     chars: list[str]
     probabilities: np.ndarray
     centres: np.ndarray
     confidence: float
-    clarity: float
+    score: float
     alternatives: tuple[tuple[str, float], ...] = ()
 
 
@@ -49,7 +50,6 @@ class _Found(NamedTuple):
     chars: Sequence[str]
     columns: Sequence[int]
     confidence: float
-    lenient_confidence: float = 0.0
 
 
 class Decoder:
@@ -72,6 +72,7 @@ class Decoder:
         self._choices = None if choices is None else Choices(choices, alphabet)
         self._pattern = None if pattern is None else Pattern(pattern, self._chars)
         self._lm = LanguageModel(decoding) if decoding and decoding.weight else None
+        self._calibration = (decoding or Decoding()).calibration
         self._search = BeamSearch(self._chars, self._lm, self._pattern)
 
     def giving(self, alternatives: int) -> "Decoder":
@@ -93,9 +94,8 @@ class Decoder:
 
     def __call__(self, scores: Scores) -> Decoded:
         scores = scores if self.needs_every_class else scores.plausible()
-        scores = in_one_script(scores, self._chars) if self._lm else scores
         path, free = self._unconstrained(scores)
-        best, clarity, ranked = free, _clarity(free), []
+        best, score, ranked = free, _per_character(free), []
         if self._allowed is not None:
             scores = scores.among(self._allowed)
             path, best = self._unconstrained(scores)
@@ -111,38 +111,36 @@ class Decoder:
                 return self.nothing()._replace(confidence=0.0, alternatives=())
             best, path = ranked[0], forced_path(log_probs, ranked[0].columns)
         if best.confidence > 0.5:
-            clarity = max(clarity, _clarity(best))
+            score = max(score, _per_character(best))
+        if not ranked:
+            best = best._replace(confidence=calibrated(best.confidence, self._calibration))
+        if not "".join(best.chars).strip():
+            best = best._replace(confidence=min(best.confidence, _EMPTY_WITH_INK))
         _, probabilities, centres = align(path, np.exp(log_probs[np.arange(len(path)), path]))
         kept = slice(None) if self._pattern else _inside_spaces(best.chars)
         alternatives = self._beside(best, ranked, scores) if self._alternatives else ()
         return Decoded(
-            list(best.chars[kept]), probabilities[kept], centres[kept], best.confidence, clarity, alternatives
+            list(best.chars[kept]), probabilities[kept], centres[kept], best.confidence, score, alternatives
         )
 
     def _unconstrained(self, scores: Scores) -> tuple[np.ndarray, _Found]:
-        """Greedy, but for a search around each doubt that the language model can speak to."""
+        """Greedy, but for a search around each near tie that the language model can speak to."""
         path = scores.log_probs.argmax(1)
         doubts = Doubts.of(scores, path, self._chars)
         for span in doubts.chinese_spans(path) if self._lm else ():
             part = scores._replace(log_probs=scores.log_probs[span])
-            if not (
-                ranked := self._ranked(
-                    part, BeamSearch(self._chars, self._lm)(part, _WIDTH), constrained=False
-                )
-            ):
+            found = BeamSearch(self._chars, self._lm)(part, _WIDTH, NEAR_TIE)
+            if not (ranked := self._ranked(part, found, constrained=False)):
                 continue
+            confidence = ranked[0].confidence
             if list(ranked[0].columns) != _columns_of(path[span]):
                 path[span] = forced_path(part.log_probs, ranked[0].columns)
+                confidence = min(confidence, _OVERRULED)
             forgiven = doubts.lenient[span].prod() / max(doubts.strict[span].prod(), 1e-30)
-            doubts.strict[span] = doubts.lenient[span] = 1
-            doubts.strict[span.start], doubts.lenient[span.start] = (
-                ranked[0].confidence,
-                min(1, ranked[0].confidence * forgiven),
-            )
+            doubts.lenient[span] = 1
+            doubts.lenient[span.start] = min(1, confidence * forgiven)
         columns = _columns_of(path)
-        return path, _Found(
-            self._spelt(scores, columns), columns, float(doubts.strict.prod()), float(doubts.lenient.prod())
-        )
+        return path, _Found(self._spelt(scores, columns), columns, float(doubts.lenient.prod()))
 
     def _chosen(self, log_probs: np.ndarray, reading: str) -> list[_Found]:
         assert self._choices
@@ -201,11 +199,10 @@ def _columns_of(path: np.ndarray) -> list[int]:
     return [column for column, _ in groupby(path.tolist()) if column != BLANK]
 
 
-def _clarity(found: _Found) -> float:
+def _per_character(found: _Found) -> float:
+    """An empty text counts for half, so that a fair reading of another view beats it."""
     return (
-        max(found.confidence, found.lenient_confidence) ** (1 / len(found.chars))
-        if "".join(found.chars).strip()
-        else 0.0
+        found.confidence ** (1 / len(found.chars)) if "".join(found.chars).strip() else found.confidence / 2
     )
 
 

@@ -1,6 +1,5 @@
 """Which frames of a greedy path are in doubt, and over what."""
 
-import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,12 +10,15 @@ from crnn.decoding.confidence import frame_confidences
 from crnn.decoding.scores import Scores
 from crnn.script import is_han
 
-_BEYOND_DOUBT = 0.99  # From this chance, the language model hardly ever changes a frame.
+# The language model may take a class whose log-probability is within this of its frame's best, and no other.
+NEAR_TIE = -3.0
+_BEYOND_DOUBT = 0.995
+_WIDTHS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {ord("￥"): ord("¥")}
 _CONTEXT = 2  # Characters on each side, as far as the language model looks.
 
 
 class Doubts(NamedTuple):
-    """By frame. `lenient` does not count doubt over a space or over a mark's width, which no view settles."""
+    """By frame. `lenient` leaves out doubt over a mark's width, and over spaces in Chinese text."""
 
     strict: np.ndarray
     lenient: np.ndarray
@@ -31,9 +33,11 @@ class Doubts(NamedTuple):
         others[np.arange(len(frames)), path[frames]] = -np.inf
         rivals = others.argmax(1)
         pairs = zip(scores.classes[path[frames]].tolist(), scores.classes[rivals].tolist(), strict=True)
-        for frame, rival, (chosen, other) in zip(frames.tolist(), rivals.tolist(), pairs, strict=True):
-            chinese[frame] = is_han(chars[chosen]) or is_han(chars[other])
-            if _plain(chars[chosen]) == _plain(chars[other]):
+        is_close = scores.log_probs[frames, rivals] - scores.log_probs[frames, path[frames]] > NEAR_TIE
+        has_chinese = any(is_han(chars[index]) for index in scores.classes[np.unique(path)].tolist())
+        for frame, rival, close, (chosen, other) in zip(frames, rivals, is_close, pairs, strict=True):
+            chinese[frame] = close and (is_han(chars[chosen]) or is_han(chars[other]))
+            if plain_form(chars[chosen], has_chinese) == plain_form(chars[other], has_chinese):
                 lenient[frame] = min(1, strict[frame] + np.exp(scores.log_probs[frame, rival]))
         return cls(strict, lenient, chinese)
 
@@ -50,5 +54,6 @@ class Doubts(NamedTuple):
         return spans
 
 
-def _plain(char: str) -> str:
-    return unicodedata.normalize("NFKC", char).strip()
+def plain_form(text: str, is_chinese: bool) -> str:
+    """Without what print does not show: a mark's width, and spaces in Chinese."""
+    return text.translate(_WIDTHS).replace(" ", "" if is_chinese else " ")

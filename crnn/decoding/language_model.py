@@ -2,9 +2,10 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache
 
+from crnn.decoding.confidence import UNCALIBRATED, Calibration
 from crnn.decoding.ngrams import Ngrams, builtin_grams, count_grams
 from crnn.errors import CrnnError
 from crnn.files.paths import with_home
@@ -26,13 +27,14 @@ class Decoding:
 
     weight: float = 0.0
     counts: dict[str, int] = field(default_factory=dict, repr=False, hash=False)
+    calibration: Calibration = UNCALIBRATED
 
     def changed_by(self, lm: str | os.PathLike[str] | None) -> "Decoding":
         """`lm` is none, builtin, or a file of text or words."""
         if lm is None:
             return self
         if lm in ("none", "builtin"):
-            return Decoding() if lm == "none" else Decoding(self.weight or DEFAULT_WEIGHT)
+            return replace(self, weight=0 if lm == "none" else self.weight or DEFAULT_WEIGHT, counts={})
         file = with_home(os.fspath(lm))
         if not file.exists():
             raise CrnnError(f"`lm` is none, builtin or a text file, and there is no file {file}")
@@ -45,7 +47,9 @@ class Decoding:
             raise CrnnError(
                 f"{file} has no Chinese, which is all that `lm` learns; try `choices` or `pattern`"
             )
-        return Decoding(self.weight or DEFAULT_WEIGHT, count_grams(lines_of(text), self.counts))
+        return replace(
+            self, weight=self.weight or DEFAULT_WEIGHT, counts=count_grams(lines_of(text), self.counts)
+        )
 
 
 class LanguageModel:

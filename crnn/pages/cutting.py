@@ -10,8 +10,8 @@ from crnn.files.quads import straightened
 from crnn.pages.detector import Detector
 from crnn.pages.order import is_vertical, reading_order
 from crnn.preprocess import is_tall
-from crnn.reading.crops import unstacked
 from crnn.reading.engines import Engine
+from crnn.reading.framing import Framed
 from crnn.reading.reader import Reader
 from crnn.reading.results import Reading
 
@@ -62,8 +62,7 @@ def _quarter_turns(page: Image.Image, boxes: np.ndarray, reader: Reader) -> int:
 
 def _as_short_line(crop: Image.Image) -> Image.Image:
     if is_tall(*crop.size):
-        found = unstacked(crop)
-        crop = found[0] if found else crop.crop((0, 0, crop.width, crop.width))
+        crop = Framed.whole(crop).unstacked().image
     return crop.crop((0, 0, min(crop.width, _SAMPLED_LENGTH * crop.height), crop.height))
 
 

@@ -3,11 +3,13 @@
 import numpy as np
 from PIL import Image
 
-from crnn.reading.framing import border_of
-
 _WORKING_SIDE = 48  # The shorter side at which the colours are sampled.
 _GRAIN = 20.0  # The variance that noise gives any shade. It keeps a plain border from weighing too much.
 _LUMA = np.array([0.299, 0.587, 0.114])
+
+
+def border_of(pixels: np.ndarray) -> np.ndarray:
+    return np.concatenate((pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]))
 
 
 def against_border(image: Image.Image) -> Image.Image:

@@ -14,6 +14,18 @@ _MARGIN, _SIDE_MARGIN = 0.1, 0.35  # In text heights.
 _WORTH_CUTTING = 0.85  # A band is taken only if it is thinner than this share of the simpler one.
 _SHORTEST = {1: 2.5, 2: 4.0}  # In text heights, for a line to show a tilt and a bend.
 _BEND_KNOTS = 13
+_ONE_SHADE, _FAINT = 3, 80  # Grey levels between the extremes of a flat image, and of one that may be grain.
+_UNCORRELATED, _FEWEST_ROWS_OF_GRAIN = 0.1, 16
+
+
+def is_blank(grey: Image.Image) -> bool:
+    """One shade, or faint grain in which no pixel says anything about its neighbour."""
+    contrast = np.ptp(np.array(grey.getextrema()))
+    if contrast <= _ONE_SHADE or contrast > _FAINT or min(grey.size) < _FEWEST_ROWS_OF_GRAIN:
+        return bool(contrast <= _ONE_SHADE)
+    pixels = np.asarray(grey, np.float32)
+    pixels = pixels - pixels.mean()
+    return bool((pixels[:, 1:] * pixels[:, :-1]).mean() < _UNCORRELATED * pixels.var())
 
 
 def ink_band(grey: Image.Image) -> np.ndarray | None:
@@ -32,9 +44,10 @@ def ink_band(grey: Image.Image) -> np.ndarray | None:
     grain = _ABOVE_GRAIN * int(np.partition(sample, len(sample) // 4)[len(sample) // 4])
     if _CLEAR * grain > (strongest := int(steps.max())):
         return None
-    inked = steps > max(grain, min(_FAINTEST_EDGE, strongest // _CLEAR))
+    faintest = max(grain, min(_FAINTEST_EDGE, strongest // _CLEAR))
+    inked = steps > faintest
     columns = np.flatnonzero(inked.any(0))
-    if len(columns) < 3 or (across * inked).sum() < _FLAT * (down * inked).sum():
+    if len(columns) < 3 or np.count_nonzero(across > faintest) < _FLAT * np.count_nonzero(down > faintest):
         return None
     tops, bottoms = inked.argmax(0)[columns], len(pixels) - inked[::-1].argmax(0)[columns]
     top, bottom = int(tops.min()), int(bottoms.max())
@@ -53,10 +66,8 @@ def ink_band(grey: Image.Image) -> np.ndarray | None:
 def _level_band(left: int, top: int, right: int, bottom: int, shape: tuple[int, ...]) -> np.ndarray | None:
     (height, width), thickness = shape, bottom - top
     top, bottom = max(0, round(top - _MARGIN * thickness)), min(height, round(bottom + _MARGIN * thickness))
-    left, right = (
-        max(0, round(left - _SIDE_MARGIN * thickness)),
-        min(width, round(right + _SIDE_MARGIN * thickness)),
-    )
+    room = _SIDE_MARGIN * min(thickness, 2.5 * (right - left))  # A column stays tall, and a lone 1 does not.
+    left, right = max(0, round(left - room)), min(width, round(right + room))
     if bottom - top > _WORTH_CUTTING * height:
         top, bottom = 0, height
         if right - left > width - height:

@@ -5,8 +5,8 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import islice
+from functools import cached_property, partial
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,12 +18,12 @@ from crnn.errors import CrnnError
 from crnn.files.images import ImageSource, load_image
 from crnn.files.pixels import to_grey
 from crnn.preprocess import stack
-from crnn.reading.crops import is_blank, looks_like_several_lines
 from crnn.reading.engines import Engine
 from crnn.reading.framing import Framed
-from crnn.reading.results import Reading
-from crnn.reading.second_look import Attempt, Line
-from crnn.reading.views import View, first_views, placed
+from crnn.reading.normaliser import is_blank
+from crnn.reading.orientation import Attempt, Line, piece_of
+from crnn.reading.results import Reading, placed
+from crnn.reading.several_lines import looks_like_several_lines
 
 log = logging.getLogger(__name__)
 
@@ -37,16 +37,18 @@ Probe = Callable[[int, Scores, Decoded], Any]  # Is also told the image's place 
 
 class _Job(NamedTuple):
     line: Line
-    view: View
-    standing: float
+    view: Framed
     pixels: np.ndarray
 
 
 @dataclass(frozen=True)
 class Reader:
+    """With `is_upright`, as on a page, no wide crop is tried upside down."""
+
     engine: Engine
     decoder: Decoder
     second_look: bool = True
+    is_upright: bool = False
 
     def stream(self, images: Iterable[ImageSource]) -> Iterator[Result]:
         """A result for each image, in order. Folders and wildcards are the caller's to expand."""
@@ -54,10 +56,6 @@ class Reader:
 
     def probe(self, images: Iterable[ImageSource], probe: Probe | None) -> Iterator[tuple[Result, Any]]:
         """With each result, what `probe` made of the scores behind it; None where there are none."""
-        stages: list[Callable[[Line], list[tuple[View, float]]]] = [_first_views]
-        if self.second_look:
-            stages += [Line.reframed_views, Line.padded_views, Line.turned_views]
-            stages += [Line.column_views, Line.upside_down_views, Line.widened_views]
         with ThreadPoolExecutor(self.engine.threads) as pool:
             # Only files and batches: in smaller steps, threads lose more to the GIL than they gain.
             run: Any = pool.map if self.engine.threads > 1 else map
@@ -68,12 +66,49 @@ class Reader:
             )
             for window in _windows(drawn, partial(run, self._load), self.engine.threads):
                 lines = [line for line in window if isinstance(line, Line) and not line.is_blank]
-                for stage in stages:
-                    jobs = [job for line in lines for job in self._jobs(stage, line)]
-                    for batch in run(partial(self._read_batch, probe), self._batches(jobs)):
-                        for line, attempt in batch:
-                            line.attempts.append(attempt)
+                read = partial(self._read, run, probe, lines)
+                for line, attempt in read(self._first_view):
+                    line.best = attempt
+                for line, attempt in read(self._turns, in_pieces=True):
+                    line.pieces.append(attempt)
+                for line, attempt in read(self._second_views):
+                    line.best = max(line.best, attempt, key=Attempt.score)
                 yield from map(self._result, window)
+
+    @cached_property
+    def _greedy(self) -> Decoder:
+        return Decoder(self.engine.description.alphabet)
+
+    @property
+    def _straightens(self) -> bool:
+        return self.second_look and self.engine.description.preprocess.straighten
+
+    def _first_view(self, line: Line) -> list[Framed]:
+        whole = Framed.whole(line.image)
+        return [whole.straightened() if self._straightens else whole]
+
+    def _turns(self, line: Line) -> list[Framed]:
+        return line.turns(self.second_look, self.is_upright, self._straightens)
+
+    def _second_views(self, line: Line) -> list[Framed]:
+        return line.best_turn() + (line.reframed() if self.second_look and not self._straightens else [])
+
+    def _read(
+        self,
+        run: Any,
+        probe: Probe | None,
+        lines: list[Line],
+        views: Callable[[Line], list[Framed]],
+        in_pieces: bool = False,
+    ) -> Iterator[tuple[Line, Attempt]]:
+        preprocess = self.engine.description.preprocess
+        jobs = [
+            _Job(line, view, preprocess(piece_of(view.image) if in_pieces else view.image))
+            for line in lines
+            for view in views(line)
+        ]
+        decoder, probe = (self._greedy, None) if in_pieces else (self.decoder, probe)
+        return chain.from_iterable(run(partial(self._read_batch, decoder, probe), self._batches(jobs)))
 
     def _load(self, numbered: tuple[int, ImageSource] | Line | CrnnError) -> Line | CrnnError:
         if not isinstance(numbered, tuple):
@@ -94,10 +129,6 @@ class Reader:
         grey.info = image.info
         return Line(index, grey, colours=image, is_blank=is_blank(grey))
 
-    def _jobs(self, stage: Callable[[Line], list[tuple[View, float]]], line: Line) -> list[_Job]:
-        preprocess = self.engine.description.preprocess
-        return [_Job(line, view, standing, preprocess(view.framed.image)) for view, standing in stage(line)]
-
     def _batches(self, jobs: list[_Job]) -> Iterator[list[_Job]]:
         max_padding = _MAX_PADDING if self.engine.description.spec.ignores_padding else 1
         batch: list[_Job] = []
@@ -111,14 +142,16 @@ class Reader:
         if batch:
             yield batch
 
-    def _read_batch(self, probe: Probe | None, jobs: list[_Job]) -> list[tuple[Line, Attempt]]:
+    def _read_batch(
+        self, decoder: Decoder, probe: Probe | None, jobs: list[_Job]
+    ) -> list[tuple[Line, Attempt]]:
         images, widths = stack([job.pixels for job in jobs])
-        every_class = self.decoder.needs_every_class or probe is not None
+        every_class = decoder.needs_every_class or probe is not None
         attempts = []
         for job, scores in zip(jobs, self.engine.scores(images, widths, every_class), strict=True):
-            decoded = self.decoder(scores)
+            decoded = decoder(scores)
             probed = probe(job.line.index, scores, decoded) if probe else None
-            attempts.append((job.line, Attempt(job.view, decoded, probed, job.standing)))
+            attempts.append((job.line, Attempt(job.view, decoded, probed)))
         return attempts
 
     def _result(self, line: Line | CrnnError) -> tuple[Result, Any]:
@@ -126,21 +159,20 @@ class Reader:
             return line, None
         model, image = self.engine.description, line.image
         if line.is_blank:
-            return placed(View(Framed.whole(image)), self.decoder.nothing(), model, image), None
-        view, decoded, probed, _ = line.best
+            return placed(Framed.whole(image), self.decoder.nothing(), model, image), None
+        view, decoded, probed = line.best
         reading = placed(view, decoded, model, image)
         several_lines = looks_like_several_lines(
-            to_grey(image), len(decoded.chars), decoded.confidence, view.vertical
+            image if image.mode == "L" else to_grey(image),
+            len(decoded.chars),
+            decoded.confidence,
+            view.vertical,
         )
         return replace(reading, several_lines=several_lines), probed
 
 
 def _is_file(source: ImageSource) -> bool:
     return isinstance(source, str | os.PathLike | bytes)
-
-
-def _first_views(line: Line) -> list[tuple[View, float]]:
-    return [(view, 1) for view in first_views(line.image)]
 
 
 def _windows(

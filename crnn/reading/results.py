@@ -2,6 +2,14 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from PIL import Image
+
+from crnn.checkpoint.description import Description
+from crnn.decoding.alignment import spans
+from crnn.decoding.decoder import Decoded
+from crnn.reading.framing import Framed
+
 
 @dataclass(frozen=True)
 class Char:
@@ -35,3 +43,23 @@ class Reading:
     several_lines: bool = False
     rotation: float = 0.0
     alternatives: tuple[Alternative, ...] = ()
+
+
+def placed(view: Framed, decoded: Decoded, model: Description, image: Image.Image) -> Reading:
+    """The text of a view, with its characters' boxes in the pixels of `image`."""
+    line = view.image
+    scale = line.width / int(model.preprocess.scaled_widths(*line.size))
+    centres = (decoded.centres * model.spec.stride + model.spec.first_frame_centre) * scale
+    narrow = np.array([char.isascii() and not view.vertical for char in decoded.chars], bool)
+    corners = view.edges_at(spans(centres, narrow, *line.size) / line.width)  # (2, L, 2, 2)
+    corners = np.rint(corners.clip(0, image.size) / image.info.get("stretch", 1)).astype(int)
+    boxes = np.stack((corners.min((0, 2)), corners.max((0, 2))), 2).reshape(-1, 4).tolist()
+    found = zip(decoded.chars, decoded.probabilities.tolist(), boxes, strict=True)
+    return Reading(
+        "".join(decoded.chars),
+        decoded.confidence,
+        tuple(Char(char, probability, *box) for char, probability, box in found),
+        view.vertical,
+        rotation=round((view.rotation + 45) % 360 - 45, 1),
+        alternatives=tuple(Alternative(*each) for each in decoded.alternatives),
+    )

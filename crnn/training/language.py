@@ -1,11 +1,13 @@
-"""A fine-tune's language model: weighted by validation and, if asked, counted from the training labels."""
+"""A fine-tune's decoding: fitted on the validation lines and, if asked, counted from the training labels."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from crnn.checkpoint.description import Description
+from crnn.decoding.confidence import UNCALIBRATED, fit_calibration
 from crnn.decoding.decoder import Decoder
+from crnn.decoding.doubts import plain_form
 from crnn.decoding.language_model import DEFAULT_WEIGHT
 from crnn.decoding.ngrams import count_grams
 from crnn.evaluation.metrics import Score
@@ -13,6 +15,7 @@ from crnn.evaluation.outcomes import read_source
 from crnn.model.network import Network
 from crnn.reading.engines.with_torch import TorchEngine
 from crnn.reading.reader import Reader
+from crnn.script import is_han
 from crnn.training.input.datasets import Datasets
 from crnn.training.ranks import Ranks
 
@@ -25,20 +28,30 @@ def with_labels(model: Description, datasets: Datasets) -> Description:
     return replace(model, decoding=replace(model.decoding, counts=counts))
 
 
-def with_best_weight(model: Description, network: Network, datasets: Datasets, ranks: Ranks) -> Description:
-    """The network reads each line once, and its scores are decoded with every weight."""
-    reader = Reader(TorchEngine(model, network.eval()), Decoder(model.alphabet), second_look=False)
-    decoders = [Decoder(model.alphabet, replace(model.decoding, weight=weight)) for weight in _WEIGHTS]
+def with_fitted_decoding(
+    model: Description, network: Network, datasets: Datasets, ranks: Ranks
+) -> Description:
+    """The network reads each line once. Its scores choose the weight, and then the calibration."""
+    reader = Reader(TorchEngine(model, network.eval()), Decoder(model.alphabet))
+    raw = replace(model.decoding, calibration=UNCALIBRATED)
+    decoders = [Decoder(model.alphabet, replace(raw, weight=weight)) for weight in _WEIGHTS]
     merits = np.zeros((len(decoders), 2))
+    outcomes: list[list[tuple[float, bool]]] = [[] for _ in decoders]
     for source, rows in datasets.validation.values():
         own = rows[:: len(rows) // _MAX_TRIED_LINES + 1][ranks.rank :: ranks.count]
         scores = [Score() for _ in decoders]
         for line in read_source(
             reader, source, own, probe=lambda _label, scores, _decoded: scores.plausible()
         ):
-            for decoder, score in zip(decoders, scores, strict=True) if line.probed else ():
-                score.add(line.label, "".join(decoder(line.probed).chars))
+            is_chinese = any(map(is_han, line.label))
+            for decoder, score, seen in zip(decoders, scores, outcomes, strict=True) if line.probed else ():
+                text = "".join((decoded := decoder(line.probed)).chars)
+                score.add(line.label, text)
+                seen.append(
+                    (decoded.confidence, plain_form(text, is_chinese) == plain_form(line.label, is_chinese))
+                )
         totals = (sum(parts, Score()) for parts in zip(*ranks.gather(scores), strict=True))
         merits += [(total.accuracy, total.ned) for total in totals]
     best = max(range(len(_WEIGHTS)), key=lambda place: tuple(merits[place]))
-    return replace(model, decoding=replace(model.decoding, weight=_WEIGHTS[best]))
+    calibration = fit_calibration([each for part in ranks.gather(outcomes[best]) for each in part])
+    return replace(model, decoding=replace(raw, weight=_WEIGHTS[best], calibration=calibration))

@@ -18,7 +18,7 @@ from crnn.training.finetune import Restraints, starting_model
 from crnn.training.folder import store_config
 from crnn.training.input.batches import GPU_ROOM, Batch, Pools, max_pool_lines
 from crnn.training.input.datasets import DatasetOpener
-from crnn.training.language import with_best_weight, with_labels
+from crnn.training.language import with_fitted_decoding, with_labels
 from crnn.training.log import RunLog
 from crnn.training.ranks import Ranks
 from crnn.training.schedule import Position, Schedule
@@ -118,7 +118,7 @@ class Run:
         at, network, start = self.at, self.stepper.reading_network(), time.perf_counter()
         self.ranks.copy_from_leader(list(network.buffers()))
         if self._tunes_language and at.step and self.datasets.validation:
-            self.model = with_best_weight(self.model, network, self.datasets, self.ranks)
+            self.model = with_fitted_decoding(self.model, network, self.datasets, self.ranks)
             log.info("step %d  the language model's weight is %g", at.step, self.model.decoding.weight)
         verdict = self._selector.judge(network, at, finished=self.spent >= 1)
         self.stepper.set_training()

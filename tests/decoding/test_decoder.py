@@ -5,7 +5,9 @@ import pytest
 
 from crnn.alphabet import Alphabet
 from crnn.decoding.alignment import spans
+from crnn.decoding.confidence import calibrated, fit_calibration
 from crnn.decoding.decoder import Decoder
+from crnn.decoding.language_model import Decoding
 from crnn.decoding.scores import Scores
 
 ALPHABET = Alphabet("ab-")
@@ -46,3 +48,14 @@ def test_a_ruled_out_character_that_resembles_no_allowed_one_is_left_out():
 def test_spans_stay_inside_and_in_order():
     found = spans(np.array([5.0, 30, 50, 198]), np.array([False, False, True, False]), 200, 32)
     assert found.min() == 0 and found.max() == 200 and (np.diff(found.ravel()) >= 0).all()
+
+
+def test_a_calibration_is_recovered_from_outcomes_and_corrects_confidence():
+    rng = np.random.default_rng(0)
+    raw = rng.beta(2, 0.5, 20_000)
+    true = np.array([calibrated(each, (0.6, -0.8)) for each in raw])
+    fitted = fit_calibration(list(zip(raw, rng.random(len(raw)) < true, strict=True)))
+    assert fitted == pytest.approx((0.6, -0.8), abs=0.1) and fit_calibration([]) == (1, 0)
+    scores = Scores.of_all(np.log([[0.05, 0.9, 0.04, 0.01]]))
+    found = Decoder(ALPHABET, Decoding(calibration=fitted).changed_by("none"), alternatives=2)(scores)
+    assert found.confidence == found.alternatives[0][1] == pytest.approx(0.627, abs=0.03)

@@ -12,6 +12,7 @@ from crnn import CrnnError
 from crnn.alphabet import Alphabet
 from crnn.decoding.beam import BeamSearch
 from crnn.decoding.decoder import Decoder
+from crnn.decoding.doubts import NEAR_TIE
 from crnn.decoding.language_model import Decoding, LanguageModel
 from crnn.decoding.likelihood import forced_path, log_likelihoods
 from crnn.decoding.ngrams import count_grams
@@ -20,7 +21,7 @@ from crnn.decoding.scores import Scores
 from crnn.reading.engines.with_torch import top_scores
 
 
-def cases(alphabet, count=40, frames=(1, 6)):
+def cases(alphabet, count=40, frames=(1, 6), floor=-np.inf):
     """Scores, with every text's chance and its best path's."""
     rng, chars = np.random.default_rng(0), ["", *alphabet]
     for _ in range(count):
@@ -30,6 +31,7 @@ def cases(alphabet, count=40, frames=(1, 6)):
         for path in itertools.product(range(len(chars)), repeat=len(rows)):
             text = "".join(chars[index] for index, _ in itertools.groupby(path))
             chance = rows[range(len(rows)), path].prod()
+            chance *= (np.log(rows[range(len(rows)), path] / rows.max(1)) > floor).all()
             chances[text] += chance
             best_paths[text] = max(best_paths[text], chance)
         yield Scores.of_all(np.log(rows)), chances, best_paths
@@ -75,14 +77,14 @@ def test_a_long_unlikely_label_does_not_underflow():
     assert log_likelihoods(log_probs.numpy(), labels) == pytest.approx(list(map(float, expected)))
 
 
-def test_the_language_models_reading_is_the_best_by_chance_times_factor():
+def test_the_language_models_reading_is_the_best_near_tie_by_chance_times_factor():
     decoding = Decoding(1.0, count_grams(["土壤", "十土十"], {}))
     lm, decoder, right = LanguageModel(decoding), Decoder(Alphabet("十土壤"), decoding), []
 
     def factor(text):
         return np.prod([lm.factor(text[max(0, i - 2) : i], char) for i, char in enumerate(text)])
 
-    for scores, chances, _ in cases("十土壤", 100, (2, 5)):
+    for scores, chances, _ in cases("十土壤", 100, (2, 5), NEAR_TIE):
         right.append(
             "".join(decoder(scores).chars) == max(chances, key=lambda text: chances[text] * factor(text))
         )
@@ -198,23 +200,18 @@ def test_the_language_model_mends_words_in_either_script_and_spares_what_is_clea
     assert "".join(decoder(spoken(seen, alphabet)).chars) == seen
 
 
-@pytest.mark.parametrize(
-    ("seen", "twin", "meant"),
-    [
-        ("请开門", "门", "请开门"),
-        ("請開门", "門", "請開門"),
-        ("大門", "门", "大门"),
-        ("请开門", "", "请开門"),
-        ("陈东昇", "异", "陈东昇"),
-    ],
-)
-def test_a_doubtful_form_follows_the_lines_script_and_a_clear_one_stays(seen, twin, meant):
-    alphabet = Alphabet(dict.fromkeys(seen + twin))
-    scores = spoken(seen, alphabet, [(len(seen) - 1, twin, 0.45)] if twin else [])
+@pytest.mark.parametrize(("seen", "rival"), [("士地庙", "土"), ("換成", "换"), ("幸苦", "辛")])
+def test_the_language_model_never_changes_what_the_network_is_sure_of(seen, rival):
+    alphabet = Alphabet(dict.fromkeys(seen + rival))
     for alternatives in (0, 2):
-        found = Decoder(alphabet, Decoding(0.9), alternatives=alternatives)(scores)
-        assert "".join(found.chars) == meant and 0.5 < found.confidence <= 1
-    assert "".join(Decoder(alphabet)(scores).chars) == seen
+        decoder = Decoder(alphabet, Decoding(2), alternatives=alternatives)
+        assert "".join(decoder(spoken(seen, alphabet, [(0, rival, 0.04)])).chars) == seen
+
+
+def test_a_changed_character_shows_its_uncertainty():
+    alphabet = Alphabet("士地土")
+    found = Decoder(alphabet, Decoding(0.9))(spoken("士地", alphabet, [(0, "土", 0.2)]))
+    assert found.chars == ["土", "地"] and found.probabilities[0] <= 0.2 and found.confidence < 0.9
 
 
 def test_an_unlikely_allowed_twin_survives_the_search():

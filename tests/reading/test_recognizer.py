@@ -11,7 +11,6 @@ from PIL import Image, ImageOps, ImageSequence
 
 from crnn import CrnnError, Recognizer
 from crnn.files.alphabets import load_alphabet
-from crnn.reading.crops import unstacked
 from crnn.synth.config import SynthConfig
 from crnn.synth.renderer import Renderer
 from tests.drawing import typed
@@ -78,8 +77,9 @@ def test_a_column_may_start_or_end_with_a_flat_character(recognizer, text):
     assert recognizer.read([typed("\n".join(text))])[0].text == text
 
 
-def test_one_tall_character_is_not_cut_in_two():
-    assert [char for char in "80B日目吕昌" if unstacked(typed(char))] == []
+def test_one_tall_character_is_not_cut_in_two(recognizer):
+    images = [image.resize((image.height * 3 // 5, image.height)) for image in map(typed, "80B日目吕昌")]
+    assert "".join(reading.text for reading in recognizer.read(images)) == "80B日目吕昌"
 
 
 def test_several_lines_get_a_warning_and_single_ones_do_not(cli, recognizer, tmp_path):

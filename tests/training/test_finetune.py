@@ -10,7 +10,7 @@ from crnn.data.sources import open_source
 from crnn.decoding.language_model import Decoding
 from crnn.decoding.ngrams import count_grams
 from crnn.reading.engines.with_onnx import OnnxEngine
-from crnn.training.language import with_best_weight
+from crnn.training.language import with_fitted_decoding
 from crnn.training.ranks import Ranks
 from crnn.training.run import Run
 
@@ -106,6 +106,7 @@ def test_by_default_no_file_of_a_fine_tune_or_its_export_holds_a_label_or_a_path
         "train", "--finetune", trained, *small_run, "finetune.replay=0", "train.steps=2", f"output={tmp_path}"
     )
     decoding = stored(tmp_path)["decoding"]
+    assert decoding["calibration"] != Decoding().calibration
     assert decoding["counts"] == {} and f"language model's weight is {decoding['weight']:g}" in result.err
     cli("export", tmp_path / "model.onnx", "--checkpoint", tmp_path)
     private = ["中文识", str(tmp_path), str(lines), str(trained), str(Path(torch.__file__).parent)]
@@ -117,7 +118,7 @@ def test_the_labels_join_the_language_model_when_asked(cli, trained, small_run, 
     words = ["finetune.replay=0", "finetune.lm=true", "train.steps=2", f"output={tmp_path}"]
     cli("train", "--finetune", trained, *small_run, *words)
     decoding = stored(tmp_path)["decoding"]
-    assert decoding["counts"]["中文"] > 0 and stored(trained)["decoding"] == {"weight": 0, "counts": {}}
+    assert decoding["counts"]["中文"] > 0 and stored(trained)["decoding"] == vars(Decoding())
     cli("train", "--resume", "train.steps=3", f"output={tmp_path}")
     assert stored(tmp_path)["decoding"]["counts"] == decoding["counts"]
     cli("export", tmp_path / "model.onnx", "--checkpoint", tmp_path / "last.pt", "--keep-counts")
@@ -131,4 +132,4 @@ def test_a_language_model_that_misleads_gets_no_weight(trained, small_run, tmp_p
     run = Run(load_config(None, words), Ranks(torch.device("cpu")), resume=False)
     run.stepper.network.head.weight.data *= 0.35  # So that every frame is in some doubt.
     misled = replace(run.model, decoding=Decoding(1, count_grams(["中文识别" * 999], {})))
-    assert with_best_weight(misled, run.stepper.network, run.datasets, run.ranks).decoding.weight == 0
+    assert with_fitted_decoding(misled, run.stepper.network, run.datasets, run.ranks).decoding.weight == 0

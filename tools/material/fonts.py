@@ -79,6 +79,14 @@ NPM = {
     "@expo-google-fonts/oswald": "*_400*.ttf",
     "@expo-google-fonts/playfair-display": "*_500Medium.ttf",
 }
+# Never trained on, so that tools/bench_notation.py measures more than memory.
+HELD_OUT = {
+    "fonts-ipaexfont-gothic": "ipaexg.ttf",
+    "fonts-ipaexfont-mincho": "ipaexm.ttf",
+    "fonts-sil-charis": "CharisSIL-Regular.ttf CharisSIL-Bold.ttf",
+    "fonts-cantarell": "Cantarell-Regular.otf",
+    "fonts-linuxlibertine": "LinLibertine_R.otf LinBiolinum_R.otf",
+}
 BITMAP_PIXELS = {"wenquanyi_9pt.pcf": 12, "wenquanyi_10pt.pcf": 13, "wenquanyi_11pt.pcf": 15}
 
 
@@ -92,3 +100,9 @@ def gather(packages: Packages, folder: Path) -> None:
         write_bitmap_font(*matching(packages.debian("xfonts-wqy"), name), pixels, chars, folder)
     for pen in PENS:
         write_pen_font(packages.npm("hanzi-writer-data") / "package", pen, chars, folder)
+
+
+def gather_held_out(packages: Packages, folder: Path) -> None:
+    for package, patterns in HELD_OUT.items():
+        for file in matching(packages.debian(package), patterns):
+            shutil.copy(file, folder)

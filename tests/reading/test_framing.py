@@ -4,15 +4,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageOps
-from rapidfuzz.distance import Levenshtein
 
 from crnn import Recognizer
-from crnn.decoding.decoder import Decoded
-from crnn.reading.crops import is_dust
 from crnn.reading.framing import Framed
-from crnn.reading.second_look import Attempt, Line
-from crnn.reading.views import View
-from tests.drawing import typed
+from crnn.reading.normaliser import ink_band
+from tests.drawing import FONT, typed
 
 TEXT = "请在下车之前带好随身物品"
 
@@ -49,21 +45,66 @@ def test_colour_parts_the_text_from_what_runs_across_it(recognizer, colour):
     assert np.abs(centres - (26 + 40 * np.arange(len(TEXT)))).max() < 15
 
 
-def test_crowded_letters_are_read_wider_and_located_in_the_original(recognizer, monkeypatch):
-    texts = [
-        f"{word} {other} 1100" for word in ("hill", "little", "tall") for other in ("till", "fall", "silly")
-    ]
-    images = [image.resize((image.width * 3 // 5, image.height)) for image in map(typed, texts)]
-    widened = recognizer.read(images)
-    monkeypatch.setattr(Line, "widened_views", lambda _line: [])
-    plain = recognizer.read(images)
+def arched(text, degrees):
+    """With each character's centre."""
+    radius = 42 * len(text) / np.radians(abs(degrees)) * np.sign(degrees)
+    angles = np.radians(np.linspace(-1, 1, len(text)) * degrees / 2)
+    centres = np.stack((350 + radius * np.sin(angles), 250 + radius * (1 - np.cos(angles))), 1)
+    image = Image.new("L", (700, 500), 255)
+    for char, angle, centre in zip(text, angles, centres, strict=True):
+        tile = Image.new("L", (60, 60))
+        ImageDraw.Draw(tile).text((30, 30), char, 255, FONT, "mm")
+        tile = tile.rotate(-np.degrees(angle), Image.Resampling.BICUBIC)
+        image.paste(0, tuple((centre - 30).round().astype(int)), tile)
+    return image, centres
 
-    def errors(readings):
-        return sum(Levenshtein.distance(each.text, text) for each, text in zip(readings, texts, strict=True))
 
-    assert 2 * errors(widened) < errors(plain)
-    for reading, image in zip(widened, images, strict=True):
-        assert image.width - 25 < reading.chars[-1].left < image.width - 8
+@pytest.mark.parametrize("degrees", [40, 90, -70])
+def test_a_curved_line_is_read_and_located_along_its_curve(recognizer, degrees):
+    image, centres = arched(TEXT, degrees)
+    (reading,) = recognizer.read(image)
+    found = [((char.left + char.right) / 2, (char.top + char.bottom) / 2) for char in reading.chars]
+    assert reading.text == TEXT and np.abs(found - centres).max() < 18
+
+
+def test_straightening_never_removes_ink():
+    rng, cut = np.random.default_rng(0), 0
+    for _ in range(120):
+        text = "".join(rng.choice(list("-.,一1i、中文gj_”"), rng.integers(1, 14)))
+        line = typed(text, int(rng.integers(4, 70)))
+        line = Image.blend(Image.new("L", line.size, 255), line, rng.uniform(0.1, 1))
+        image = turned(line, rng.choice((0, 0, rng.uniform(-12, 12))))
+        view = Framed.whole(image).straightened()
+        before, after = ((255 - np.asarray(each, float)).sum() for each in (image, view.image))
+        assert after > 0.97 * before, text
+        cut += view.image is not image
+    assert cut > 90
+
+
+def test_a_busy_or_tight_crop_is_left_alone():
+    noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (60, 300), np.uint8))
+    assert ink_band(noise) is None and ink_band(typed(TEXT, 3)) is None
+
+
+def test_a_number_in_a_cell_keeps_its_sign_and_takes_in_no_rule(recognizer):
+    rng, texts, cells = np.random.default_rng(0), ["-7", "2", "0", "1", "-0.5", "128", "+3", "6"] * 4, []
+    for place, text in enumerate(texts):
+        number, cell = typed(text), Image.new("L", rng.integers((200, 60), (400, 90)).tolist(), 255)
+        cell.paste(number, (int(rng.integers(5, 90)), (cell.height - number.height) // 2))
+        if place // 8 % 2:
+            ImageDraw.Draw(cell).line((0, cell.height - 3, cell.width, cell.height - 3), 0, 2)
+        cells.append(cell.reduce(2))
+    assert [reading.text for reading in recognizer.read(cells)] == texts
+
+
+def test_ink_is_never_confidently_empty_and_an_unknown_script_is_unsure(recognizer):
+    speck = Image.new("L", (200, 40), 255)
+    ImageDraw.Draw(speck).ellipse((90, 18, 92, 20), 0)
+    dust, paper, kana = recognizer.read(
+        [speck, Image.new("L", (200, 40), 255), typed("あしたは本をよみます")]
+    )
+    assert (dust.text, paper.text, paper.confidence) == ("", "", 1)
+    assert dust.confidence <= 0.5 and kana.confidence < 0.3
 
 
 def test_sideways_lines_and_columns_on_their_side_are_told_apart(recognizer):
@@ -82,18 +123,6 @@ def test_a_laid_column_of_dense_characters_is_stood_up(recognizer):
     texts = ["魑魅魍魉饕餮貔貅", "鑫淼犇焱垚馨懿曦"]
     columns = [turned(typed("\n".join(text)), 90) for text in texts]
     assert [each.text for each in recognizer.read(columns)] == texts
-
-
-@pytest.mark.parametrize(("clarity", "winner"), [(0.96, "米田"), (1.0, "田米")])
-def test_a_column_gives_way_to_its_reverse_only_if_that_is_clearly_better(clarity, winner):
-    def attempt(view, text, clarity, standing):
-        return Attempt(view, Decoded(list(text), [], [], clarity**2, clarity), None, standing)
-
-    line = Line(0, typed("米\n田"))
-    line.attempts.append(attempt(View(Framed.whole(line.image).unstacked(), True), "米田", 0.95, 1))
-    ((view, standing),) = line.turned_views()
-    line.attempts.append(attempt(view, "田米", clarity, standing))
-    assert "".join(line.best.decoded.chars) == winner
 
 
 def test_a_line_that_is_upside_down_is_not_read_backwards(recognizer):
@@ -125,12 +154,10 @@ def test_dust_is_no_text(recognizer):
 
 
 @pytest.mark.parametrize("contrast", [12, 18, 30])
-def test_faint_text_is_not_dust_and_grain_is(contrast):
-    assert not is_dust(
-        typed(TEXT).point(lambda shade: 200 - (255 - shade) * contrast // 255), reads_as_text=True
-    )
-    grain = np.random.default_rng(0).normal(200, contrast / 6, (48, 300))
-    assert is_dust(Image.fromarray(grain.astype(np.uint8)), reads_as_text=True)
+def test_faint_text_is_read_and_grain_is_not(recognizer, contrast):
+    faint = typed(TEXT).point(lambda shade: 200 - (255 - shade) * contrast // 255)
+    grain = np.random.default_rng(0).normal(200, contrast / 6, (48, 300)).astype(np.uint8)
+    assert [reading.text for reading in recognizer.read([faint, grain])] == [TEXT, ""]
 
 
 def test_a_faint_line_that_is_read_with_doubt_is_not_blank(recognizer):

@@ -1,0 +1,83 @@
+"""Whether a line that reads poorly is turned or is a column, judged on a short piece of each view."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from PIL import Image
+
+from crnn.decoding.decoder import Decoded
+from crnn.preprocess import is_tall
+from crnn.reading.colours import against_border
+from crnn.reading.framing import Framed
+
+_PIECE = 4  # Line heights.
+_TURNED = 0.65  # The prior of a turned line, and so the score under which a first reading is poor.
+# A tall crop is a narrow character, a column or a sideways line. A model may read characters on their side
+# too, and then reads each of these backwards in another's view, so the likelier view wins a tie.
+_COLUMN, _OTHER_SIDE, _UNSTACKED = 1.4, 1.3, 1.29
+_TOO_SMALL = 5.0  # A line that was shown too small passes for 一 with confidence.
+_WIDER = 1.25  # Narrow letters crowd the frames.
+_REFRAME_BELOW = 0.8  # In confidence a line.
+
+
+class Attempt(NamedTuple):
+    """`probed` is whatever the caller wanted to know of the view's scores."""
+
+    view: Framed
+    decoded: Decoded
+    probed: Any
+
+    def score(self) -> float:
+        return (
+            -1 if self.view.vertical and len(self.decoded.chars) < 2 else self.decoded.score * self.view.prior
+        )
+
+
+@dataclass
+class Line:
+    """An image on its way through the reader. `colours` are those that `image` has lost."""
+
+    index: int
+    image: Image.Image
+    colours: Image.Image | None = None
+    is_blank: bool = False
+    best: Attempt = field(init=False)
+    pieces: list[Attempt] = field(default_factory=list)
+
+    def turns(self, second_look: bool, is_upright: bool, is_straightened: bool) -> list[Framed]:
+        """The views to try a piece of. Without a second look, a column is still read."""
+        first = self.best.view
+        if not is_tall(*first.image.size) and (self.best.score() >= _TURNED or not second_look):
+            return []
+        first = first.straightened() if second_look and not is_straightened else first
+        if is_tall(*first.image.size):
+            columns = {_COLUMN: first.turned(90), _UNSTACKED: first.unstacked()}
+            if second_look:
+                columns[_OTHER_SIDE] = first.turned(270)
+                columns = {prior: view.straightened() for prior, view in columns.items()}
+            return [view._replace(vertical=True, prior=prior) for prior, view in columns.items()]
+        is_wide = is_tall(*first.image.size[::-1])
+        views = [
+            first.turned(degrees) for degrees in (() if is_upright else (180,) if is_wide else (90, 180, 270))
+        ]
+        if is_wide and not is_straightened:  # Such a model may not know a column that lies on its side.
+            views.append(first.turned(270).unstacked()._replace(prior=_UNSTACKED / _COLUMN))
+        return [view._replace(prior=view.prior * _TURNED) for view in views]
+
+    def best_turn(self) -> list[Framed]:
+        piece = max([self.best, *self.pieces], key=Attempt.score)
+        return [] if piece is self.best else [piece.view]
+
+    def reframed(self) -> list[Framed]:
+        """For a model that was not trained on straightened crops, and so was shown the crop as it is."""
+        length = len(self.best.decoded.chars)
+        if length > 2 and self.best.score() ** length >= _REFRAME_BELOW:
+            return []
+        view = Framed.whole(against_border(self.colours) if self.colours else self.image).straightened()
+        was_too_small = view.image.height < self.image.height / 3
+        stretch = _WIDER if sum(char.isascii() for char in self.best.decoded.chars) > 2 else 1
+        return [view.padded(stretch)._replace(prior=_TOO_SMALL if was_too_small else 1)]
+
+
+def piece_of(image: Image.Image) -> Image.Image:
+    return image.crop((0, 0, min(image.width, _PIECE * image.height), image.height))
