@@ -3,7 +3,7 @@
 import re
 import zlib
 
-KEY = "crnn_checksum"
+KEY, WEIGHTS_KEY = "crnn_checksum", "crnn_weights"
 UNSEALED = f"size {0:012}, crc32 {0:08x}"
 _SEAL = re.compile(rb"size (\d{12}), crc32 [0-9a-f]{8}")
 
@@ -19,3 +19,8 @@ def is_damaged(data: bytes) -> bool:
     if seal is None or int(seal[1]) != len(data):
         return False
     return sealed(data.replace(seal[0], UNSEALED.encode())) != data
+
+
+def of_weights(data: bytes) -> str:
+    """What a graph records of the file that its weights stand in."""
+    return f"{len(data)} bytes with crc32 {zlib.crc32(data):08x}"

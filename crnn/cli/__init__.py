@@ -11,6 +11,7 @@ from importlib import import_module
 from crnn import __version__
 from crnn.cli.console import log_to_console, prepare_console
 from crnn.errors import CrnnError
+from crnn.files.installs import needing_whole_install
 
 COMMANDS = {
     "train": "train a model, fine-tune one, or resume a run",
@@ -33,12 +34,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not argv or argv[0] not in COMMANDS:
         _overview().parse_args(argv or ["--help"])
     name, *arguments = argv
-    command = import_module(f"crnn.cli.{name}")
-    parser = argparse.ArgumentParser(f"crnn {name}", description=COMMANDS[name], allow_abbrev=False)
-    command.add_arguments(parser)
-    log_to_console(re.findall(r"--[\w-]+", parser.format_usage()))
+    log_to_console(())
     try:
-        return command.run(parser.parse_intermixed_args(arguments))
+        with needing_whole_install(f"crnn {name}"):
+            return _run(name, arguments)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # As in `crnn demo ... | head`.
@@ -47,6 +46,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (CrnnError, OSError) as error:
         logging.getLogger("crnn").error("%s", error)
         return 1
+
+
+def _run(name: str, arguments: list[str]) -> int:
+    command = import_module(f"crnn.cli.{name}")
+    parser = argparse.ArgumentParser(f"crnn {name}", description=COMMANDS[name], allow_abbrev=False)
+    command.add_arguments(parser)
+    log_to_console(re.findall(r"--[\w-]+", parser.format_usage()))
+    return command.run(parser.parse_intermixed_args(arguments))
 
 
 def _overview() -> argparse.ArgumentParser:

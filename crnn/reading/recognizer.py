@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 from crnn.checkpoint.origin import PRETRAINED, ForeignOptions
 from crnn.decoding.choices import ChoicesLike, entries_of
@@ -20,12 +21,15 @@ _KEPT_DECODERS = 8
 
 
 class Recognizer:
-    """Reads images of single lines. Make one with `Recognizer.load`."""
+    """Reads images of single lines. Make one with `Recognizer.load`. It can be pickled."""
 
     def __init__(self, engine: Engine, decoding: Decoding, second_look: bool) -> None:
-        self._engine, self._second_look = engine, second_look
+        self._engine, self._decoding, self._second_look = engine, decoding, second_look
         # A long list or a pattern takes longer to prepare than a line takes to read.
         self._decoder = lru_cache(_KEPT_DECODERS)(partial(Decoder, engine.description.alphabet, decoding))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._engine, self._decoding, self._second_look)
 
     @classmethod
     def load(
@@ -40,13 +44,15 @@ class Recognizer:
         device: str | None = None,
         lm: str | os.PathLike[str] | None = None,
         second_look: bool = True,
+        threads: int | None = None,
     ) -> "Recognizer":
         """Load the bundled model, a checkpoint, a run's folder or an exported .onnx file.
 
         `alphabet`, `preset`, `width`, `mean` and `std` describe another project's checkpoint.
         `lm` is "none", "builtin" or a text file; by default, the checkpoint's own decoding is used.
+        `threads` is how many cores to read on; by default OMP_NUM_THREADS, or else all.
         """
-        engine = open_engine(checkpoint, ForeignOptions(alphabet, preset, width, mean, std), device)
+        engine = open_engine(checkpoint, ForeignOptions(alphabet, preset, width, mean, std), device, threads)
         return cls(engine, engine.description.decoding.changed_by(lm), second_look)
 
     def read(

@@ -1,3 +1,4 @@
+import pickle
 import re
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import onnxruntime
 import pytest
 
 from crnn import CrnnError, Recognizer
+from crnn.checkpoint.origin import BUNDLED_FILE
 from crnn.checkpoint.store import load_checkpoint
 from crnn.cli import main
 from crnn.export import plain as export
@@ -23,11 +25,17 @@ def exported(tmp_path_factory):
 
 
 def test_an_export_reads_as_the_original_does(exported):
-    original, copy = (Recognizer.load(path, device="cpu").read([SAMPLE]) for path in ("pretrained", exported))
+    original, copy = (Recognizer.load(path, device="cpu").read([SAMPLE]) for path in (BUNDLED_FILE, exported))
     assert [each.text for each in copy] == [each.text for each in original]
     np.testing.assert_allclose(
         [each.confidence for each in copy], [each.confidence for each in original], atol=1e-3
     )
+
+
+def test_an_exports_recognizer_can_be_pickled(exported):
+    recognizer = Recognizer.load(exported, threads=1)
+    copy = pickle.loads(pickle.dumps(recognizer))
+    assert copy.read(SAMPLE / "00.png") == recognizer.read(SAMPLE / "00.png") and copy._engine.threads == 1
 
 
 def test_int8_is_smaller_and_reads_about_as_well(cli, exported, tmp_path):

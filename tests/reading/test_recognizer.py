@@ -151,10 +151,10 @@ import multiprocessing, torch
 from crnn import Recognizer
 torch.backends.fp32_precision = "tf32"
 torch.set_default_dtype(torch.float64)
-recognizer = Recognizer.load(device="cpu")
+recognizers = [Recognizer.load(name, device="cpu") for name in ("pretrained", "crnn/assets/pretrained.pt")]
 def read(file):
     with torch.autocast("cpu"):
-        return recognizer.read(file)[0].text
+        return " ".join({recognizer.read(file)[0].text for recognizer in recognizers})
 with (read("data/demo.png") and multiprocessing.get_context("fork").Pool(1)) as pool:
     print(pool.apply_async(read, ["data/demo.png"]).get(60))
 """

@@ -7,8 +7,12 @@ from typing import Protocol
 import numpy as np
 
 from crnn.checkpoint.description import Description
-from crnn.checkpoint.origin import ForeignOptions, locate
+from crnn.checkpoint.origin import PRETRAINED, ForeignOptions, locate
+from crnn.checkpoint.sessions import is_cpu
 from crnn.decoding.scores import Scores
+from crnn.files.installs import needing_whole_install
+from crnn.reading.engines.bundled import BundledEngine
+from crnn.reading.engines.with_onnx import OnnxEngine
 
 
 class Engine(Protocol):
@@ -20,14 +24,21 @@ class Engine(Protocol):
         """Each line's, from images (N, channels, H, W) and widths (N,)."""
 
 
-def open_engine(checkpoint: str | os.PathLike[str], options: ForeignOptions, device: str | None) -> Engine:
+def open_engine(
+    checkpoint: str | os.PathLike[str],
+    options: ForeignOptions,
+    device: str | None,
+    threads: int | None = None,
+) -> Engine:
     path = locate(checkpoint if isinstance(checkpoint, str) else Path(checkpoint))
+    if checkpoint == PRETRAINED and is_cpu(device):
+        options.refuse(path)
+        return BundledEngine(threads)
     if path.suffix.lower() == ".onnx":
-        from crnn.reading.engines.with_onnx import OnnxEngine
-
-        return OnnxEngine(path, device, options)
-    from crnn.checkpoint.store import load_checkpoint
-    from crnn.reading.engines.with_torch import TorchEngine, choose_device
+        return OnnxEngine(path, device, options, threads)
+    with needing_whole_install(f"reading {path}" if is_cpu(device) else f"reading on {device}"):
+        from crnn.checkpoint.store import load_checkpoint
+        from crnn.reading.engines.with_torch import TorchEngine, choose_device
 
     loaded = load_checkpoint(path, options)
-    return TorchEngine(loaded.description, loaded.network.to(choose_device(device)))
+    return TorchEngine(loaded.description, loaded.network.to(choose_device(device)), threads)

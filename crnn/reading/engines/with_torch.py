@@ -1,16 +1,22 @@
 """Running a network with torch, and choosing its device."""
 
 import os
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import numpy as np
 import torch
 
 from crnn.checkpoint.description import Description
+from crnn.cores import reading_threads
 from crnn.decoding.scores import Scores
 from crnn.errors import CrnnError
 from crnn.model.network import Network
 
 _TOP_CLASSES = 12
+_PRECISION_LOCK = threading.Lock()  # torch's settings are the whole process's.
 
 # OpenMP's threads do not survive a fork, and the child would wait for them for ever.
 if hasattr(os, "register_at_fork"):
@@ -35,14 +41,21 @@ def choose_device(name: str | None) -> torch.device:
 class TorchEngine:
     threads = 1
 
-    def __init__(self, description: Description, network: Network) -> None:
+    def __init__(self, description: Description, network: Network, threads: int | None = None) -> None:
+        """Without `threads`, torch's own count stays, which follows OMP_NUM_THREADS."""
         self.description, self._network = description, network
+        self._torch_threads = None if threads is None else reading_threads(threads)
         self._device = network.head.weight.device
         # On a CPU, larger batches only push the scores out of the cache.
         self.batch_pixels = 2048 if self._device.type == "cpu" else 16384
 
     def scores(self, images: np.ndarray, widths: np.ndarray, every_class: bool = True) -> list[Scores]:
-        with torch.no_grad(), torch.autocast(self._device.type, enabled=False):
+        with torch.no_grad(), torch.autocast(self._device.type, enabled=False), ExitStack() as settings:
+            if self._device.type == "cuda":
+                settings.enter_context(without_tf32())
+            if self._torch_threads:
+                settings.callback(torch.set_num_threads, torch.get_num_threads())
+                torch.set_num_threads(self._torch_threads)
             logits = self._network(torch.from_numpy(images).to(self._device), torch.from_numpy(widths))
             log_probs, frames = logits.log_softmax(2), self.description.spec.frames(widths)
         if every_class or log_probs.is_cpu:
@@ -51,6 +64,23 @@ class TorchEngine:
                 for line, count in zip(log_probs.cpu().numpy(), frames, strict=True)
             ]
         return top_scores(log_probs, frames)
+
+
+@contextmanager
+def without_tf32() -> Iterator[None]:
+    """TF32 would let a reading depend on its batch, through the choice of kernel."""
+    backends: Any = torch.backends
+    matmul, cudnn = backends.cuda.matmul, backends.cudnn
+    switches, name, off = (
+        ((matmul, cudnn.conv, cudnn.rnn), "fp32_precision", "ieee")
+        if hasattr(backends, "fp32_precision")  # From 2.9, where reading the older switches can raise.
+        else ((matmul, cudnn), "allow_tf32", False)
+    )
+    with _PRECISION_LOCK, ExitStack() as restoring:
+        for switch in switches:
+            restoring.callback(setattr, switch, name, getattr(switch, name))
+            setattr(switch, name, off)
+        yield
 
 
 def top_scores(log_probs: torch.Tensor, frames: np.ndarray) -> list[Scores]:
