@@ -5,16 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from crnn.errors import CrnnError
-    from crnn.pages.page_reader import PageLine, PageReader
+    from crnn.pages.page_reader import Page, PageLine, PageReader
     from crnn.reading.recognizer import Recognizer
     from crnn.reading.results import Alternative, Char, Reading
 
 __version__ = "0.1.0"
-__all__ = ["Alternative", "Char", "CrnnError", "PageLine", "PageReader", "Reading", "Recognizer"]
+__all__ = ["Alternative", "Char", "CrnnError", "Page", "PageLine", "PageReader", "Reading", "Recognizer"]
 _HOMES = {
     "Alternative": "reading.results",
     "Char": "reading.results",
     "CrnnError": "errors",
+    "Page": "pages.page_reader",
     "PageLine": "pages.page_reader",
     "PageReader": "pages.page_reader",
     "Reading": "reading.results",

@@ -7,7 +7,13 @@ import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from crnn.cli.options import add_checkpoint_options, add_detector_option, add_reading_options, open_reader
+from crnn.cli.options import (
+    add_checkpoint_options,
+    add_detector_option,
+    add_password_option,
+    add_reading_options,
+    open_reader,
+)
 from crnn.errors import CrnnError
 
 if TYPE_CHECKING:
@@ -25,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--json", action="store_true", help="one object a line, with confidences and positions"
     )
     add_detector_option(parser)
+    add_password_option(parser)
     add_reading_options(parser)
     add_checkpoint_options(parser)
 
@@ -62,13 +69,14 @@ def _in_pages(files: list[str], args: argparse.Namespace) -> _Found:
 
     detector, reader = Detector(args.detector, args.device), open_reader(args)
     for file in files:
-        line = None
-        for line in read_document(file, detector, reader):
-            if isinstance(line, CrnnError):
-                yield file, line, {}
-            else:
+        is_blank = True
+        for page in read_document(file, detector, reader, args.password):
+            for line in page.lines:
                 yield file, line.reading, {"page": line.page, "box": line.box}
-        if line is None:
+            if page.error:
+                yield file, CrnnError(page.error), {}
+            is_blank &= not (page.lines or page.error)
+        if is_blank:
             log.info("%s: no text found", file)
 
 

@@ -58,6 +58,14 @@ def add_detector_option(parser: argparse.ArgumentParser, required: bool = False)
     )
 
 
+def add_password_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--password",
+        default=os.environ.get("CRNN_PDF_PASSWORD"),
+        help="opens locked PDFs (default: CRNN_PDF_PASSWORD, which other users cannot see)",
+    )
+
+
 def add_lm_option(parser: Any) -> None:
     parser.add_argument(
         "--lm",

@@ -11,15 +11,18 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from crnn.errors import CrnnError
 from crnn.files.pixels import eight_bit, in_mode
+from crnn.files.tiff import is_turned, page_frames, seek
 
 ImageSource = Any  # A path, encoded bytes, a binary file, a PIL image, an array or a tensor.
 
 MAX_PIXELS = 50_000_000
 MAX_ASPECT = 1000
 MAX_IMAGE_BYTES = 256 * 2**20
+PDF_HEADER_WITHIN = 2**16  # Servers and mailers leave their own bytes before it.
 
 _USUAL_FORMATS = ("JPEG", "PNG", "BMP")  # Pillow knows these without loading all its plug-ins.
 _NEVER = {"EPS", "WMF", "BUFR", "GRIB", "HDF5", "MPEG"}  # EPS starts Ghostscript; the rest have no decoder.
+_IMAGE_SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"II*\0", b"MM\0*", b"GIF8", b"RIFF", b"BM")
 _EXIF_ORIENTATION = 0x0112
 _OBLONG_PIXELS = (1.2, 4.2)  # A fax's are 2.08 or 0.52 times as high as wide. Other ratios are noise.
 
@@ -27,24 +30,27 @@ _OBLONG_PIXELS = (1.2, 4.2)  # A fax's are 2.08 or 0.52 times as high as wide. O
 def load_image(source: ImageSource, mode: str | None = "L") -> Image.Image:
     """Of `mode` L or RGB, or for None, in colour if it has any.
 
-    Its `info` gives the file's "pages", and the "stretch" that made its pixels square.
+    Its `info` gives the file's "pages", the "stretch" that made its pixels square, and its
+    "horizontal_dpi" before that, or None.
     Arrays are (H, W), (H, W, C) or (C, H, W), with colour in RGB order.
     """
     if isinstance(source, str | os.PathLike) and os.path.isdir(source):  # noqa: PTH112 (never raises)
         raise CrnnError(f"the folder {source} holds no image")
     try:
         image = open_image(source)
+        frames = [0] if image is source else page_frames(image)
+        if frames[0]:
+            seek(image, frames[0])
+        across, down = _resolution(image)  # Before loading, which drops a TIFF's orientation.
+        dpi = across if "dpi" in image.info and across > 1 else None
         shown = in_mode(upright(image), mode)
         shown = shown.copy() if shown is source else shown
-        stretch = _stretch(image)
+        stretch = _stretch(across, down)
         if stretch != (1, 1):
             shown = shown.resize(
                 _checked_size(round(shown.width * stretch[0]), round(shown.height * stretch[1]))
             )
-        shown.info = {
-            "pages": getattr(image, "n_frames", 1) if image.format == "TIFF" else 1,
-            "stretch": stretch,
-        }
+        shown.info = {"pages": len(frames), "stretch": stretch, "horizontal_dpi": dpi}
         return shown
     except Exception as error:  # On a damaged file, Pillow raises nearly every built-in error.
         prefix = f"{source}: " if isinstance(source, str | os.PathLike) else ""
@@ -97,13 +103,15 @@ def open_image(source: ImageSource) -> Image.Image:
     try:
         return Image.open(io.BytesIO(source), formats=_USUAL_FORMATS)
     except UnidentifiedImageError:
-        if is_pdf(source):
+        if pdf_start(source) is not None:
             raise CrnnError("it is a PDF; `crnn demo` reads pages with `detector=FILE.onnx`") from None
         return Image.open(io.BytesIO(source), formats=_all_formats())
 
 
-def is_pdf(data: bytes | bytearray | memoryview) -> bool:
-    return bytes(data[:1024]).lstrip(b"\xef\xbb\xbf \r\n").startswith(b"%PDF-")
+def pdf_start(data: bytes | bytearray | memoryview) -> int | None:
+    """Where a PDF's header stands. An image may quote one in its metadata."""
+    head = bytes(data[:PDF_HEADER_WITHIN])
+    return head.index(b"%PDF-") if b"%PDF-" in head and not head.startswith(_IMAGE_SIGNATURES) else None
 
 
 def upright(image: Image.Image) -> Image.Image:
@@ -195,16 +203,22 @@ def _checked_size(width: int, height: int) -> tuple[int, int]:
     return width, height
 
 
-def _stretch(image: Image.Image) -> tuple[float, float]:
-    """Of the upright image's width and height."""
-    across, down = map(float, image.info.get("dpi", (1, 1)))
+def _resolution(image: Image.Image) -> tuple[float, float]:
+    """Across and down the upright image. A TIFF may state only their ratio."""
+    across, down = map(float, image.info.get("dpi") or image.info.get("resolution", (1, 1)))
+    if across != down and (_orientation(image) > 4 or is_turned(image)):
+        return down, across
+    return across, down
+
+
+def _stretch(across: float, down: float) -> tuple[float, float]:
     if not (
         min(across, down) > 0
         and _OBLONG_PIXELS[0] < max(across, down) / min(across, down) < _OBLONG_PIXELS[1]
     ):
         return 1, 1
     finest = max(across, down)
-    return (finest / down, finest / across) if _orientation(image) > 4 else (finest / across, finest / down)
+    return finest / across, finest / down
 
 
 def _orientation(image: Image.Image) -> int:

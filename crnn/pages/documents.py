@@ -1,89 +1,84 @@
 """The pages of an image, a multi-page TIFF or a PDF, one at a time."""
 
-import math
 import os
 from collections.abc import Iterator
 from contextlib import closing
-from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from PIL import Image
 
 from crnn.errors import CrnnError
-from crnn.files.images import MAX_PIXELS, ImageSource, explain, file_bytes, is_pdf, load_image, open_image
+from crnn.files.images import (
+    PDF_HEADER_WITHIN,
+    ImageSource,
+    explain,
+    file_bytes,
+    load_image,
+    open_image,
+    pdf_start,
+    read_image_file,
+)
+from crnn.files.tiff import page_frames, seek
+from crnn.pages.extras import extra
 
-PDF_DPI = 200
-_POINTS_AN_INCH = 72
+
+class PageError(CrnnError):
+    """`remains` is the page as far as it could be drawn."""
+
+    def __init__(self, message: str, remains: Image.Image | None = None) -> None:
+        super().__init__(message)
+        self.remains = remains
 
 
-def extra(module: str) -> Any:
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise CrnnError(
-            "pages need more packages: pip install onnxruntime opencv-python-headless pypdfium2"
-        ) from error
-
-
-def pages_of(source: ImageSource) -> Iterator[Image.Image | CrnnError]:
+def pages_of(source: ImageSource, password: str | None = None) -> Iterator[Image.Image | PageError]:
     """In colour. A page that cannot be read yields its error, and the next is still tried."""
-    is_path = isinstance(source, str | os.PathLike)
-    name = os.fspath(source) if is_path else "the document"
-    if is_path and os.path.isdir(source):  # noqa: PTH112 (never raises)
-        yield CrnnError(f"the folder {name} holds no image or PDF")
+    if isinstance(source, str | os.PathLike) and os.path.isdir(source):  # noqa: PTH112 (never raises)
+        yield PageError(f"the folder {os.fspath(source)} holds no image or PDF")
         return
     try:
-        source = file_bytes(source) if hasattr(source, "read") else source
-        with closing(_PdfPages(source) if _is_pdf_source(source) else _ImagePages(source)) as document:
+        with closing(_open(source, password)) as document:
             for index in range(document.count):
                 try:
-                    yield document.page(index)
+                    image, damage = document.page(index)
                 except Exception as error:  # As for any damaged image.
-                    yield CrnnError(f"{name}, page {index + 1}: {explain(error)}")
+                    image, damage = None, explain(error)
+                yield PageError(f"{page_name(source, index + 1)}: {damage}", image) if damage else image
     except Exception as error:
-        yield CrnnError(f"{name}: {explain(error)}")
+        yield PageError(f"{_name(source)}: {explain(error)}")
 
 
-def _is_pdf_source(source: ImageSource) -> bool:
+def page_name(source: ImageSource, number: int) -> str:
+    return f"{_name(source)}, page {number}"
+
+
+def _name(source: ImageSource) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else "the document"
+
+
+def _open(source: ImageSource, password: str | None) -> Any:
     if isinstance(source, str | os.PathLike):
-        with open(source, "rb") as file:  # noqa: PTH123
-            return is_pdf(file.read(1024))
-    return isinstance(source, bytes | bytearray) and is_pdf(source)
+        with Path(source).open("rb") as file:
+            start = pdf_start(file.read(PDF_HEADER_WITHIN))
+        if start == 0:  # PDFium reads only what each page needs, so the file may be of any size.
+            return extra("crnn.pages.pdf").PdfPages(Path(source), password)
+        source = read_image_file(source)
+    elif hasattr(source, "read"):
+        source = file_bytes(source)
+    if isinstance(source, bytes | bytearray | memoryview) and (start := pdf_start(source)) is not None:
+        return extra("crnn.pages.pdf").PdfPages(bytes(source)[start:], password)
+    return _ImagePages(source)
 
 
 class _ImagePages:
     def __init__(self, source: ImageSource) -> None:
         self._image = open_image(source)
-        self.count = getattr(self._image, "n_frames", 1) if self._image.format == "TIFF" else 1
+        self._callers_frame, self._frames = self._image.tell(), page_frames(self._image)
+        self.count = len(self._frames)
 
-    def page(self, index: int) -> Image.Image:
-        if self.count > 1:
-            self._image.seek(index)
-        return load_image(self._image, "RGB")
-
-    def close(self) -> None:
-        if self.count > 1:
-            self._image.seek(0)
-
-
-class _PdfPages:
-    def __init__(self, source: ImageSource) -> None:
-        pdfium = extra("pypdfium2")
-        try:
-            self._document = pdfium.PdfDocument(
-                os.fspath(source) if isinstance(source, str | os.PathLike) else bytes(source)
-            )
-        except pdfium.PdfiumError as error:
-            raise CrnnError(f"the PDF is damaged, or needs a password ({error})") from error
-        self._document.init_forms()
-        self.count = len(self._document)
-
-    def page(self, index: int) -> Image.Image:
-        """Scanners often state a page of a point for each pixel, so a huge one is drawn coarser."""
-        with closing(self._document[index]) as page:
-            width, height = page.get_size()
-            scale = min(PDF_DPI / _POINTS_AN_INCH, math.sqrt(MAX_PIXELS / 2 / max(1, width * height)))
-            return load_image(page.render(scale).to_pil(), "RGB")
+    def page(self, index: int) -> tuple[Image.Image, None]:
+        seek(self._image, self._frames[index])
+        return load_image(self._image, "RGB"), None
 
     def close(self) -> None:
-        self._document.close()
+        seek(self._image, self._callers_frame)

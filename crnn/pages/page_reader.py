@@ -1,82 +1,155 @@
 """The public face of reading pages."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from crnn.checkpoint.origin import PRETRAINED
 from crnn.decoding.choices import ChoicesLike
 from crnn.errors import CrnnError
 from crnn.files.images import ImageSource, is_one_image
+from crnn.files.paths import expand
 from crnn.pages.cutting import Cut, cut_page
 from crnn.pages.detector import Detector
-from crnn.pages.documents import pages_of
+from crnn.pages.documents import PageError, page_name, pages_of
 from crnn.reading.reader import Reader
 from crnn.reading.recognizer import Recognizer
 from crnn.reading.results import Char, Reading
+
+_NAMED_ERRORS = 10
 
 
 @dataclass(frozen=True)
 class PageLine:
     """`page` counts from 1. `box` has four corners, clockwise from the line's top left as it is read.
 
-    The box and the reading's characters are in the page's pixels.
+    The box and the reading's characters are in the page's pixels. `source` is the document's path, if any.
     """
 
     page: int
     box: tuple[tuple[int, int], ...]
     reading: Reading
+    source: str | None = None
+
+
+@dataclass(frozen=True)
+class Page:
+    """`number` counts from 1 in each document, and `source` is the document's path, if any.
+
+    A page with an `error` has only the lines that could still be read, and no size if it could not be drawn.
+    `dpi` is the horizontal resolution, where the file states one.
+    """
+
+    number: int
+    source: str | None = None
+    width: int = 0
+    height: int = 0
+    dpi: float | None = None
+    lines: tuple[PageLine, ...] = ()
+    error: str | None = None
+
+    @property
+    def text(self) -> str:
+        return "\n".join(line.reading.text for line in self.lines)
 
 
 class PageReader:
-    """Reads the lines that a PP-OCR detector finds. `device` is the detector's: cpu, or cuda."""
+    """Reads the lines that a PP-OCR detector finds. Threads may share one.
+
+    `recognizer` is a Recognizer, or a checkpoint to load on `device`; by default, the bundled model.
+    The detector runs on the CPU unless `device` is cuda.
+    """
 
     def __init__(
         self,
         detector: str | os.PathLike[str],
-        recognizer: Recognizer | None = None,
+        recognizer: Recognizer | str | os.PathLike[str] | None = None,
         *,
         device: str | None = None,
     ) -> None:
-        self._detector, self._recognizer = Detector(detector, device), recognizer or Recognizer.load()
+        if not isinstance(detector, str | os.PathLike):
+            raise CrnnError(f"`detector` is the path of an .onnx file, not {type(detector).__name__}")
+        if not isinstance(recognizer, Recognizer | str | os.PathLike | None):
+            raise CrnnError(f"`recognizer` is a Recognizer or a checkpoint, not {type(recognizer).__name__}")
+        self._detector = Detector(detector, device)
+        if not isinstance(recognizer, Recognizer):
+            recognizer = Recognizer.load(recognizer or PRETRAINED, device=device)
+        self._recognizer = recognizer
+
+    def pages(
+        self,
+        document: ImageSource | Iterable[ImageSource],
+        *,
+        password: str | None = None,
+        allow: str | None = None,
+        pattern: str | None = None,
+        choices: ChoicesLike | None = None,
+        alternatives: int = 0,
+    ) -> Iterator[Page]:
+        """Each page of an image, a TIFF or a PDF, or of a folder, wildcard or list of them, one at a time.
+
+        A document that cannot be opened gives one page, with its `error`. `password` opens locked PDFs.
+        The other options are those of `Recognizer.read`.
+        """
+        reader = self._recognizer._reader(allow, pattern, choices, alternatives)
+        for source in _each_document(document):
+            yield from read_document(source, self._detector, reader, password)
 
     def read(
         self,
-        document: ImageSource,
+        document: ImageSource | Iterable[ImageSource],
         *,
+        password: str | None = None,
         allow: str | None = None,
         pattern: str | None = None,
         choices: ChoicesLike | None = None,
         alternatives: int = 0,
     ) -> Iterator[PageLine]:
-        """The lines of an image, a multi-page TIFF or a PDF in reading order, a page at a time.
+        """The lines of `pages`, in reading order. After the last, CrnnError names any page with an error."""
+        errors = []
+        for page in self.pages(
+            document,
+            password=password,
+            allow=allow,
+            pattern=pattern,
+            choices=choices,
+            alternatives=alternatives,
+        ):
+            yield from page.lines
+            errors += [page.error] if page.error else []
+        if errors:
+            more = [f"and {len(errors) - _NAMED_ERRORS:,} more"] if len(errors) > _NAMED_ERRORS else []
+            raise CrnnError("\n".join(errors[:_NAMED_ERRORS] + more))
 
-        An unreadable page raises CrnnError. The options are those of `Recognizer.read`.
-        """
-        if not is_one_image(document):
-            raise CrnnError("give one document at a time")
-        reader = self._recognizer._reader(allow, pattern, choices, alternatives)
-        for line in read_document(document, self._detector, reader):
-            if isinstance(line, CrnnError):
-                raise line
-            yield line
+
+def _each_document(documents: ImageSource | Iterable[ImageSource]) -> Iterator[ImageSource]:
+    for document in [documents] if is_one_image(documents) else documents:
+        if isinstance(document, str | os.PathLike):
+            yield from expand(os.fspath(document), with_pdfs=True)
+        else:
+            yield document
 
 
 def read_document(
-    document: ImageSource, detector: Detector, reader: Reader
-) -> Iterator[PageLine | CrnnError]:
-    for number, page in enumerate(pages_of(document), start=1):
-        if isinstance(page, CrnnError):
-            yield page
+    document: ImageSource, detector: Detector, reader: Reader, password: str | None = None
+) -> Iterator[Page]:
+    source = os.fspath(document) if isinstance(document, str | os.PathLike) else None
+    for number, drawn in enumerate(pages_of(document, password), start=1):
+        image, error = (drawn.remains, str(drawn)) if isinstance(drawn, PageError) else (drawn, None)
+        if image is None:
+            yield Page(number, source, error=error)
             continue
-        cuts = cut_page(page, detector, reader.engine)
+        cuts, lines = cut_page(image, detector, reader.engine), []
         for cut, reading in zip(cuts, reader.stream(cut.image for cut in cuts), strict=True):
             if isinstance(reading, CrnnError):
-                yield reading
+                error = error or f"{page_name(document, number)}: a line was left out: {reading}"
             elif reading.text:
                 chars = tuple(_on_page(char, cut) for char in reading.chars)
-                yield PageLine(number, box_of(cut), replace(reading, chars=chars))
+                lines.append(PageLine(number, box_of(cut), replace(reading, chars=chars), source))
+        width, height = np.rint(np.divide(image.size, image.info["stretch"])).astype(int).tolist()
+        yield Page(number, source, width, height, image.info["horizontal_dpi"], tuple(lines), error)
 
 
 def box_of(cut: Cut) -> tuple[tuple[int, int], ...]:
