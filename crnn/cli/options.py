@@ -83,6 +83,15 @@ def foreign_options(args: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(args, name) for name in _FOREIGN if getattr(args, name) is not None}
 
 
+def decoding_options(args: argparse.Namespace, reader: "Reader") -> list[str]:
+    """In words, for a report."""
+    own = "the checkpoint's own" if reader.engine.description.decoding.weight else "none"
+    given = [
+        f"--{name} {value}" for name in ("allow", "pattern", "choices") if (value := getattr(args, name))
+    ]
+    return [f"language model: {args.lm or own}", *given, *["--no-second-look"] * args.no_second_look]
+
+
 def open_reader(args: argparse.Namespace, checkpoint: str | None = None, described: bool = True) -> "Reader":
     from crnn.checkpoint.origin import ForeignOptions
     from crnn.decoding.decoder import Decoder

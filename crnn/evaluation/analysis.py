@@ -1,18 +1,21 @@
 """Where a model fails: the figures of the report."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
+from crnn.evaluation.metrics import fold
 from crnn.evaluation.outcomes import Outcome
 
 _LENGTH_BANDS = ((0, 1), (2, 2), (3, 4), (5, 7), (8, 12), (13, 20), (21, 35), (36, None))
-SUSPECT_FROM = 4.0  # Label doubt: for a confident reading, some fifty times likelier than the label.
 GOALS = (0.999, 0.99, 0.95)
 _Z = 1.645  # One-sided, 95%.
+_THRESHOLD_STEPS = 10**5  # Confidences are printed to five decimals.
 
 
 class Band(NamedTuple):
@@ -64,16 +67,30 @@ def character_errors(outcomes: Sequence[Outcome]) -> tuple[list[Band], Counter[t
     return sorted(bands, key=lambda band: (band.right - band.total, band.accuracy, -band.total)), confusions
 
 
+def lower_bound(rate: Any, count: Any) -> Any:
+    """Wilson's, of a rate that was seen on `count` lines. Takes arrays too."""
+    spread = _Z * np.sqrt(rate * (1 - rate) / count + (_Z / count / 2) ** 2)
+    return (rate + _Z**2 / count / 2 - spread) / (1 + _Z**2 / count)
+
+
+def lines_needed(goal: float) -> int:
+    """The fewest that can show this precision: so many, with no error."""
+    return math.ceil(_Z**2 * goal / (1 - goal))
+
+
+def as_threshold(confidence: Any) -> Any:
+    """Rounded down, so that the threshold as it is printed still accepts the line."""
+    return np.floor(np.multiply(confidence, _THRESHOLD_STEPS)) / _THRESHOLD_STEPS
+
+
 def acceptance_curve(outcomes: Sequence[Outcome]) -> list[Acceptance]:
-    """A point for each distinct confidence, highest first."""
-    confidences = np.array([line.confidence for line in outcomes])
+    """A point for each distinct threshold, highest first."""
+    confidences = as_threshold([line.confidence for line in outcomes])
     order = np.argsort(-confidences, kind="stable")
     right = np.cumsum(np.array([line.is_exact for line in outcomes])[order])
     ends = np.flatnonzero(np.diff(confidences[order], append=-1))
     counts, precisions = ends + 1, right[ends] / (ends + 1)
-    spread = _Z * np.sqrt(precisions * (1 - precisions) / counts + (_Z / counts / 2) ** 2)
-    bounds = (precisions + _Z**2 / counts / 2 - spread) / (1 + _Z**2 / counts)
-    columns = confidences[order[ends]], counts / len(order), precisions, bounds
+    columns = confidences[order[ends]], counts / len(order), precisions, lower_bound(precisions, counts)
     return [Acceptance(*point) for point in np.stack(columns, 1).tolist()]
 
 
@@ -83,27 +100,28 @@ def acceptances(outcomes: Sequence[Outcome]) -> dict[float, Acceptance | None]:
     return {goal: next((point for point in curve if point.at_least >= goal), None) for goal in GOALS}
 
 
-def wrong_lines(outcomes: Sequence[Outcome]) -> tuple[list[Outcome], list[Outcome]]:
-    """Likely label errors, most doubted first; then the other errors, worst first."""
-    wrong = [line for line in outcomes if not line.is_exact]
-    suspects = sorted((line for line in wrong if line.probed >= SUSPECT_FROM), key=lambda line: -line.probed)
-    others = [line for line in wrong if line.probed < SUSPECT_FROM]
-    others.sort(key=lambda line: (Levenshtein.normalized_similarity(line.label, line.text), -len(line.label)))
-    return suspects, others
-
-
-def marked(label: str, text: str) -> tuple[list[tuple[str, bool]], list[tuple[str, bool]]]:
-    """Label and reading as runs, each with whether it differs."""
-    blocks = Levenshtein.opcodes(label, text)
-    return (
-        [
-            (label[block.src_start : block.src_end], block.tag != "equal")
-            for block in blocks
-            if block.tag != "insert"
-        ],
-        [
-            (text[block.dest_start : block.dest_end], block.tag != "equal")
-            for block in blocks
-            if block.tag != "delete"
-        ],
+def worst_first(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """The wrong lines."""
+    return sorted(
+        (line for line in outcomes if not line.is_exact),
+        key=lambda line: (Levenshtein.normalized_similarity(line.label, line.text), -len(line.label)),
     )
+
+
+def forgiven_by_folding(outcomes: Sequence[Outcome]) -> int:
+    """How many wrong lines differ only in width, case, spaces or script."""
+    return sum(not (line.is_exact or line.error) and fold(line.label) == fold(line.text) for line in outcomes)
+
+
+def marked_label(label: str, *texts: str) -> list[tuple[str, bool]]:
+    """Runs of the label, each with whether any of the readings misses it."""
+    edits = (edit for text in texts for edit in Levenshtein.editops(label, text))
+    missed = {edit.src_pos for edit in edits if edit.tag != "insert"}
+    runs = groupby(range(len(label)), missed.__contains__)
+    return [("".join(label[place] for place in places), differs) for differs, places in runs]
+
+
+def marked_reading(label: str, text: str) -> list[tuple[str, bool]]:
+    """Runs of the reading, each with whether it differs. An empty run marks dropped characters."""
+    blocks = Levenshtein.opcodes(label, text)
+    return [(text[block.dest_start : block.dest_end], block.tag != "equal") for block in blocks]

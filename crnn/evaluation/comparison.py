@@ -12,12 +12,13 @@ _SIGNIFICANT = 0.05
 
 @dataclass(frozen=True)
 class Trial:
-    """One model's pass over a source."""
+    """One model's pass over a source. `decoding` names the options that it read with."""
 
     model: str
     outcomes: Sequence[Outcome]
     score: Score
     seconds: float
+    decoding: Sequence[str] = ()
 
     @property
     def lines_per_second(self) -> float:

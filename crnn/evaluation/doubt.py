@@ -10,7 +10,9 @@ from crnn.decoding.likelihood import log_likelihoods
 from crnn.decoding.scores import IMPOSSIBLE, Scores
 from crnn.evaluation.metrics import fold
 
-_UNKNOWN_COST = 5.0  # In nats, below the frame's best character: the model cannot judge what it lacks.
+_UNKNOWN_COST = (
+    1.0  # In nats, below the frame's best class: the model cannot judge a character that it lacks.
+)
 _CANNOT_FIT = 1000.0
 
 
@@ -45,5 +47,5 @@ class LabelDoubt:
 
     def _pooled(self, log_probs: np.ndarray, kind: str) -> np.ndarray:
         if kind not in self._classes:
-            return log_probs[:, BLANK + 1 :].max(1) - _UNKNOWN_COST
+            return log_probs.max(1) - _UNKNOWN_COST
         return np.logaddexp.reduce(np.maximum(log_probs[:, self._classes[kind]], IMPOSSIBLE), 1)

@@ -15,6 +15,14 @@ def fold(text: str) -> str:
     return converter("t2s").convert("".join(text.translate(_TO_HALF_WIDTH).lower().split()))
 
 
+def percent(rate: float, decimals: int = 1) -> str:
+    """With more decimals where rounding would claim all or none."""
+    for shown in range(decimals, 5):
+        if rate in (0, 1) or 0 < round(rate * 100, shown) < 100:
+            return f"{rate:.{shown}%}"
+    return ">99.9999%" if rate > 0.5 else "<0.0001%"
+
+
 def normaliser(folded: bool, ignore: str) -> Callable[[str], str]:
     """What a label and a reading go through before they are compared."""
     left_out = dict.fromkeys(map(ord, ignore + (fold(ignore) if folded else "")))
@@ -67,4 +75,5 @@ class Score:
         return {"lines": self.lines, "accuracy": self.accuracy, "cer": self.cer, "ned": self.ned}
 
     def __str__(self) -> str:
-        return f"accuracy {self.accuracy:.2%}, CER {self.cer:.2%}, NED {self.ned:.2%} on {self.lines:,} lines"
+        accuracy, cer, ned = (percent(rate, 2) for rate in (self.accuracy, self.cer, self.ned))
+        return f"accuracy {accuracy}, CER {cer}, NED {ned} on {self.lines:,} lines"

@@ -1,0 +1,57 @@
+"""Telling wrong labels from wrong readings, by what the scored lines themselves show.
+
+A wrong label is as likely at any confidence, and a wrong reading grows likelier as confidence falls. So the
+most confident lines show the rate of wrong labels, and labels are blamed only down to the confidence where
+disagreements grow commoner than that rate explains. So it needs no well-calibrated confidence.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from crnn.evaluation.analysis import as_threshold, lower_bound
+from crnn.evaluation.metrics import fold
+from crnn.evaluation.outcomes import Outcome
+
+_LEAST_DOUBT = 10.0  # Odds of some 20,000 to 1: the label is no runner-up, but as unlikely as any character.
+_LEAST_PRECISION = 3 / 4  # Expected of the least confident lines that are listed.
+_SURE_FROM = 0.5  # Below it, the model itself expects to be wrong.
+_MOST_WRONG_LABELS = 0.2  # A higher rate among the most confident lines is more likely the model's own.
+
+
+class LabelErrors(NamedTuple):
+    """`lines` come most doubted first, from the `sure` lines whose confidence reaches `threshold`."""
+
+    lines: list[Outcome]
+    sure: int
+    threshold: float
+
+
+def likely_label_errors(outcomes: Sequence[Outcome]) -> LabelErrors | None:
+    """Of outcomes that were probed for their label's doubt. None where the model is not shown reliable."""
+    # Reading little or nothing is how a model fails on faint text, however confident it is.
+    lines = [line for line in outcomes if 2 * len(fold(line.text)) > len(fold(line.label))]
+    lines.sort(key=lambda line: -line.confidence)
+    agrees = np.array([fold(line.label) == fold(line.text) for line in lines])
+    if not lines or lower_bound(agrees.mean(), len(lines)) <= 0.5:
+        return None
+    doubted = np.cumsum([_is_doubted(line) for line in lines])
+    counts = (
+        np.flatnonzero(np.diff([line.confidence for line in lines], append=-1)) + 1
+    )  # Ties stay together.
+    # The most confident lines are those that hold half of all that agree with their labels.
+    counts = counts[np.cumsum(agrees)[counts - 1] >= agrees.sum() / 2]
+    seen = doubted[counts[0] - 1]
+    if seen > _MOST_WRONG_LABELS * counts[0]:
+        return None
+    wrong_labels = 1 - lower_bound(1 - seen / counts[0], counts[0])  # By chance, few may have been seen.
+    reliable = counts[np.argmax(counts * wrong_labels - _LEAST_PRECISION * doubted[counts - 1])]
+    if not (sure := [line for line in lines[:reliable] if line.confidence >= _SURE_FROM]):
+        return None
+    listed = sorted(filter(_is_doubted, sure), key=lambda line: -line.probed)
+    return LabelErrors(listed, len(sure), as_threshold(sure[-1].confidence))
+
+
+def _is_doubted(line: Outcome) -> bool:
+    return not line.is_exact and line.probed >= _LEAST_DOUBT
