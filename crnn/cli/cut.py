@@ -6,7 +6,7 @@ import logging
 from collections import Counter
 from pathlib import Path
 
-from crnn.cli.options import add_checkpoint_options, add_detector_option, foreign_options
+from crnn.cli.options import add_checkpoint_options, add_detector_option, add_password_option, foreign_options
 from crnn.errors import CrnnError
 from crnn.files.outputs import Output, check_outputs
 
@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("output", type=Path, metavar="OUT_FOLDER", help="a new or empty folder")
     add_detector_option(parser, required=True)
+    add_password_option(parser)
     add_checkpoint_options(parser)
     parser.epilog = "The checkpoint only tells which way up a page is."
 
@@ -47,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
             stem = Path(file).stem[:_LONGEST_STEM].replace("~", "-")
             stems[stem.casefold()] += 1
             stem += f"~{stems[stem.casefold()]}" if stems[stem.casefold()] > 1 else ""
-            for number, page in enumerate(pages_of(file), start=1):
+            for number, page in enumerate(pages_of(file, args.password), start=1):
                 if isinstance(page, CrnnError):
                     log.error("%s", page)
                     status = 1

@@ -7,7 +7,13 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crnn.cli.options import add_checkpoint_options, add_reading_options, add_source_options, open_reader
+from crnn.cli.options import (
+    add_checkpoint_options,
+    add_reading_options,
+    add_source_options,
+    decoding_options,
+    open_reader,
+)
 from crnn.errors import CrnnError
 from crnn.files.outputs import Output, check_outputs, head_of
 
@@ -111,4 +117,4 @@ def _trial(name: str, reader: "Reader", source: "Source", args: argparse.Namespa
         if doubt and outcome.probed is None:
             outcome = outcome._replace(probed=0.0 if outcome.error else doubt.of_blank(outcome.label))
         outcomes.append(outcome)
-    return Trial(name, outcomes, score, time.perf_counter() - start)
+    return Trial(name, outcomes, score, time.perf_counter() - start, decoding_options(args, reader))

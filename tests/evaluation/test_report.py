@@ -59,6 +59,7 @@ def test_the_report_says_what_its_figures_leave_out(cli, tmp_path):
         "Rows that were skipped: 1" in text
         and open_source(tmp_path / "list.tsv", "tsv").bad_rows[0].where in text
     )
+    assert "language model: the checkpoint's own · --allow 编号A12" in text
     assert "too few lines: it takes 268" in text and "can be accepted" not in text
 
 

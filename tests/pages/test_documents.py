@@ -175,6 +175,7 @@ def test_a_password_opens_a_locked_pdf_and_harms_no_other(reader, cli, tmp_path,
     assert "--password does not open it" in cli(*words, "--password", "wrong").err
     monkeypatch.setenv("CRNN_PDF_PASSWORD", "sesame")
     assert cli(*words).out == TEXT + "\n"
+    assert cli("cut", words[1], tmp_path / "lines", *words[2:]).out.endswith(": 1 lines\n")
 
 
 @pytest.mark.parametrize(("orientation", "degrees"), [(1, 0), (3, 180), (6, 90), (8, 270)])
