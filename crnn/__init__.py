@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from crnn.documents.page_reader import Page, PageLine, PageReader
     from crnn.errors import CrnnError
-    from crnn.pages.page_reader import Page, PageLine, PageReader
     from crnn.reading.recognizer import Recognizer
     from crnn.reading.results import Alternative, Char, Reading
 
@@ -15,9 +15,9 @@ _HOMES = {
     "Alternative": "reading.results",
     "Char": "reading.results",
     "CrnnError": "errors",
-    "Page": "pages.page_reader",
-    "PageLine": "pages.page_reader",
-    "PageReader": "pages.page_reader",
+    "Page": "documents.page_reader",
+    "PageLine": "documents.page_reader",
+    "PageReader": "documents.page_reader",
     "Reading": "reading.results",
     "Recognizer": "reading.recognizer",
 }

@@ -64,8 +64,8 @@ def _in_lines(files: list[str], args: argparse.Namespace) -> _Found:
 
 
 def _in_pages(files: list[str], args: argparse.Namespace) -> _Found:
-    from crnn.pages.detector import Detector
-    from crnn.pages.page_reader import read_document
+    from crnn.documents.detector import Detector
+    from crnn.documents.page_reader import read_document
 
     detector, reader = Detector(args.detector, args.device), open_reader(args)
     for file in files:

@@ -6,9 +6,9 @@ import numpy as np
 from PIL import Image
 
 from crnn.decoding.decoder import Decoder
+from crnn.documents.detector import Detector
+from crnn.documents.order import is_vertical, reading_order
 from crnn.files.quads import straightened
-from crnn.pages.detector import Detector
-from crnn.pages.order import is_vertical, reading_order
 from crnn.preprocess import is_tall
 from crnn.reading.engines import Engine
 from crnn.reading.framing import Framed

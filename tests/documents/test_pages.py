@@ -6,7 +6,7 @@ from PIL import Image
 
 from crnn import CrnnError, PageReader
 from crnn.data.sources import open_source
-from crnn.pages.order import reading_order
+from crnn.documents.order import reading_order
 from tests.drawing import typed
 from tests.ppocr import DETECTOR, RECOGNISER
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import pypdfium2 as pdfium  # type: ignore[import-untyped]
 from PIL import Image
 
+from crnn.documents.pdf_damage import damage_of
+from crnn.documents.pdf_fonts import offer_bundled_font
 from crnn.errors import CrnnError
 from crnn.files.images import MAX_PIXELS, load_image
-from crnn.pages.pdf_damage import damage_of
-from crnn.pages.pdf_fonts import offer_bundled_font
 
 PDF_DPI = 200
 _POINTS_AN_INCH = 72

@@ -8,6 +8,7 @@ from typing import Any
 
 from PIL import Image
 
+from crnn.documents.extras import extra
 from crnn.errors import CrnnError
 from crnn.files.images import (
     PDF_HEADER_WITHIN,
@@ -20,7 +21,6 @@ from crnn.files.images import (
     read_image_file,
 )
 from crnn.files.tiff import page_frames, seek
-from crnn.pages.extras import extra
 
 
 class PageError(CrnnError):
@@ -61,12 +61,12 @@ def _open(source: ImageSource, password: str | None) -> Any:
         with Path(source).open("rb") as file:
             start = pdf_start(file.read(PDF_HEADER_WITHIN))
         if start == 0:  # PDFium reads only what each page needs, so the file may be of any size.
-            return extra("crnn.pages.pdf").PdfPages(Path(source), password)
+            return extra("crnn.documents.pdf").PdfPages(Path(source), password)
         source = read_image_file(source)
     elif hasattr(source, "read"):
         source = file_bytes(source)
     if isinstance(source, bytes | bytearray | memoryview) and (start := pdf_start(source)) is not None:
-        return extra("crnn.pages.pdf").PdfPages(bytes(source)[start:], password)
+        return extra("crnn.documents.pdf").PdfPages(bytes(source)[start:], password)
     return _ImagePages(source)
 
 

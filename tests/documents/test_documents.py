@@ -10,8 +10,8 @@ import pytest
 from PIL import Image, TiffImagePlugin
 
 from crnn import CrnnError, PageReader, Recognizer
+from crnn.documents.pages import PageError, pages_of
 from crnn.files.images import load_image
-from crnn.pages.documents import PageError, pages_of
 from tests.drawing import typed
 from tests.pdfs import pdf, scan, typeset
 from tests.ppocr import DETECTOR, RECOGNISER
@@ -143,7 +143,7 @@ def test_threads_may_draw_pdfs_at_once(spawn, tmp_path):
     script = """
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from crnn.pages.documents import pages_of
+from crnn.documents.pages import pages_of
 def draw(_):
     return hash(tuple(page.tobytes() for page in pages_of(sys.argv[1])))
 print(len(set(ThreadPoolExecutor(8).map(draw, range(64)))))

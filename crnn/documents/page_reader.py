@@ -8,12 +8,12 @@ import numpy as np
 
 from crnn.checkpoint.origin import PRETRAINED
 from crnn.decoding.choices import ChoicesLike
+from crnn.documents.cutting import Cut, cut_page
+from crnn.documents.detector import Detector
+from crnn.documents.pages import PageError, page_name, pages_of
 from crnn.errors import CrnnError
 from crnn.files.images import ImageSource, is_one_image
 from crnn.files.paths import expand
-from crnn.pages.cutting import Cut, cut_page
-from crnn.pages.detector import Detector
-from crnn.pages.documents import PageError, page_name, pages_of
 from crnn.reading.reader import Reader
 from crnn.reading.recognizer import Recognizer
 from crnn.reading.results import Char, Reading
