@@ -4,20 +4,32 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from crnn.documents.page_reader import Page, PageLine, PageReader
+    from crnn.documents.page_reader import PageReader
+    from crnn.documents.results import Page, PageLine, Paragraph
     from crnn.errors import CrnnError
     from crnn.reading.recognizer import Recognizer
     from crnn.reading.results import Alternative, Char, Reading
 
 __version__ = "0.1.0"
-__all__ = ["Alternative", "Char", "CrnnError", "Page", "PageLine", "PageReader", "Reading", "Recognizer"]
+__all__ = [
+    "Alternative",
+    "Char",
+    "CrnnError",
+    "Page",
+    "PageLine",
+    "PageReader",
+    "Paragraph",
+    "Reading",
+    "Recognizer",
+]
 _HOMES = {
     "Alternative": "reading.results",
     "Char": "reading.results",
     "CrnnError": "errors",
-    "Page": "documents.page_reader",
-    "PageLine": "documents.page_reader",
+    "Page": "documents.results",
+    "PageLine": "documents.results",
     "PageReader": "documents.page_reader",
+    "Paragraph": "documents.results",
     "Reading": "reading.results",
     "Recognizer": "reading.recognizer",
 }

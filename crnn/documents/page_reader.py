@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,48 +11,15 @@ from crnn.decoding.choices import ChoicesLike
 from crnn.documents.cutting import Cut, cut_page
 from crnn.documents.detector import Detector
 from crnn.documents.pages import PageError, page_name, pages_of
+from crnn.documents.results import Page, PageLine, Paragraph
 from crnn.errors import CrnnError
 from crnn.files.images import ImageSource, is_one_image
 from crnn.files.paths import expand
 from crnn.reading.reader import Reader
 from crnn.reading.recognizer import Recognizer
-from crnn.reading.results import Char, Reading
+from crnn.reading.results import Char
 
 _NAMED_ERRORS = 10
-
-
-@dataclass(frozen=True)
-class PageLine:
-    """`page` counts from 1. `box` has four corners, clockwise from the line's top left as it is read.
-
-    The box and the reading's characters are in the page's pixels. `source` is the document's path, if any.
-    """
-
-    page: int
-    box: tuple[tuple[int, int], ...]
-    reading: Reading
-    source: str | None = None
-
-
-@dataclass(frozen=True)
-class Page:
-    """`number` counts from 1 in each document, and `source` is the document's path, if any.
-
-    A page with an `error` has only the lines that could still be read, and no size if it could not be drawn.
-    `dpi` is the horizontal resolution, where the file states one.
-    """
-
-    number: int
-    source: str | None = None
-    width: int = 0
-    height: int = 0
-    dpi: float | None = None
-    lines: tuple[PageLine, ...] = ()
-    error: str | None = None
-
-    @property
-    def text(self) -> str:
-        return "\n".join(line.reading.text for line in self.lines)
 
 
 class PageReader:
@@ -149,7 +116,8 @@ def read_document(
                 chars = tuple(_on_page(char, cut) for char in reading.chars)
                 lines.append(PageLine(number, box_of(cut), replace(reading, chars=chars), source))
         width, height = np.rint(np.divide(image.size, image.info["stretch"])).astype(int).tolist()
-        yield Page(number, source, width, height, image.info["horizontal_dpi"], tuple(lines), error)
+        paragraphs = tuple(Paragraph(line.reading.text, line.box, (line,)) for line in lines)
+        yield Page(number, source, width, height, image.info["horizontal_dpi"], paragraphs, error)
 
 
 def box_of(cut: Cut) -> tuple[tuple[int, int], ...]:
