@@ -1,8 +1,8 @@
-"""Builds the CTC loss's CPU kernel. Everything else is in pyproject.toml."""
+"""Finds the packages, and builds the CTC loss's CPU kernel. Everything else is in pyproject.toml."""
 
 from pathlib import Path
 
-from setuptools import Extension, setup
+from setuptools import Extension, find_namespace_packages, setup
 from setuptools.command.build_ext import build_ext
 
 SOURCES = Path("crnn/ctc/cpu")
@@ -26,6 +26,8 @@ class BuildKernel(build_ext):
 
 
 setup(
+    # pyproject.toml can find packages, but cannot then add configs/ as one more.
+    packages=[*find_namespace_packages(include=["crnn", "crnn.*"]), "crnn.configs"],
     ext_modules=[
         Extension(
             "crnn.ctc.cpu._kernel",

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from crnn.checkpoint.store import load_checkpoint
 from crnn.config import is_bundled, load_config
 from crnn.errors import CrnnError
-from crnn.export.steps import onnx_output
 from crnn.files.outputs import check_outputs
+from crnn.models.checkpoint import load_checkpoint
+from crnn.models.export_steps import onnx_output
 
 RELEASES = sorted((Path(__file__).parent / "released").iterdir())
 TUNED_PPOCR = RELEASES[1] / "ppocr.pt"

@@ -47,7 +47,7 @@ def trained_batch(checkpoint: str, look: str) -> Batch:
     leaves the logits as they were. Every line is scaled to the same number of frames, so none is padding.
     """
     from crnn.alphabet import Alphabet
-    from crnn.checkpoint.store import load_checkpoint
+    from crnn.models.checkpoint import load_checkpoint
     from crnn.preprocess import stack
     from crnn.synth.config import SynthConfig
     from crnn.synth.renderer import Renderer

@@ -23,10 +23,10 @@ from rapidocr import RapidOCR
 from rapidocr.ch_ppocr_rec import TextRecInput
 
 from crnn import PageReader, Recognizer
-from crnn.checkpoint.ppocr import LEAST_WIDTH
 from crnn.data.sources import open_source
 from crnn.evaluation.metrics import fold
 from crnn.files.paths import package_folder
+from crnn.models.ppocr.importing import LEAST_WIDTH
 from crnn.synth.fonts import label_font
 
 

@@ -23,9 +23,9 @@ import onnxruntime
 from _runs import ROOT, crnn
 
 from crnn import Recognizer
-from crnn.checkpoint.origin import BUNDLED_FILE
 from crnn.data.sources import open_source
 from crnn.evaluation.metrics import Score, fold
+from crnn.models.locate import BUNDLED_FILE
 from crnn.reading.engines.bundled import BLANK_FROM, BundledEngine
 
 _TURN = 128  # Lines. The readers take turns, so that a change in the machine's load meets them all.
@@ -179,7 +179,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         float_graph = Path(folder, "float.onnx")
         if args.shortcuts:
-            from crnn.export.bundle import write_graph
+            from crnn.models.native.bundle import write_graph
 
             write_graph(BUNDLED_FILE, float_graph, int8=False)
         rows = {threads: readers(args, threads, float_graph) for threads in args.threads}

@@ -3,10 +3,10 @@
 import argparse
 from dataclasses import replace
 
-from crnn.checkpoint.origin import BUNDLED_FILE
-from crnn.checkpoint.store import load_checkpoint, save_checkpoint
 from crnn.decoding.language_model import DEFAULT_WEIGHT, Decoding
-from crnn.export.bundle import write_graph
+from crnn.models.checkpoint import load_checkpoint, save_checkpoint
+from crnn.models.locate import BUNDLED_FILE
+from crnn.models.native.bundle import write_graph
 from crnn.reading.engines.bundled import BUNDLED_GRAPH
 
 MAX_BYTES = 12_000_000

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import torch
 
-from crnn.checkpoint.carry_over import with_alphabet
-from crnn.checkpoint.store import Checkpoint, load_checkpoint, save_checkpoint
 from crnn.files.alphabets import load_alphabet
-from crnn.model.build import build_network
-from crnn.model.config import ModelConfig
-from crnn.model.spec import NetworkSpec
+from crnn.models.build import build_network
+from crnn.models.carry_over import with_alphabet
+from crnn.models.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from crnn.models.config import ModelConfig
+from crnn.models.spec import NetworkSpec
 
 
 @torch.no_grad()

@@ -13,9 +13,9 @@ from crnn.errors import CrnnError
 from crnn.files.outputs import Output, check_outputs
 
 if TYPE_CHECKING:
-    from crnn.checkpoint.description import Description
     from crnn.config import Config
     from crnn.data.sources import Source
+    from crnn.models.description import Description
 
 log = logging.getLogger(__name__)
 _EXAMPLES = 10
@@ -39,10 +39,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from crnn.checkpoint.description import frames_for
     from crnn.config import load_config
     from crnn.data import checking
     from crnn.data.index import index_source, is_too_damaged, select_usable
+    from crnn.models.description import frames_for
     from crnn.training.input.batches import max_columns
 
     if args.sheet and args.sheet.suffix.lower() not in (".png", ".jpg", ".jpeg"):
@@ -125,8 +125,8 @@ def _open_sources(args: argparse.Namespace) -> list["Source"]:
 
 def _model_for_training(config: "Config", counts: Counter[str]) -> tuple["Description", str]:
     """The model that training would start from, and a paragraph about its alphabet."""
-    from crnn.checkpoint.description import Description
     from crnn.data.checking import describe_absent_chars
+    from crnn.models.description import Description
 
     if (checkpoint := config.finetune.checkpoint) is None:
         model = Description(config.model.spec(), config.alphabet_for(counts), config.model.preprocess())

@@ -26,7 +26,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from crnn.checkpoint.origin import ForeignOptions
     from crnn.data.sources.folders import BOXES_FILE
     from crnn.documents.cutting import cut_page
     from crnn.documents.detector import Detector
@@ -34,6 +33,7 @@ def run(args: argparse.Namespace) -> int:
     from crnn.documents.pages import pages_of
     from crnn.files.atomic import replacing
     from crnn.files.paths import expand
+    from crnn.models.locate import ForeignOptions
     from crnn.reading.engines import open_engine
 
     refusal = "is not an empty folder; the last argument names a new one for the lines"

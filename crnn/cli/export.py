@@ -34,12 +34,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.output.suffix.lower() != ".onnx":
         raise CrnnError(f"{args.output} must end in .onnx; the model to export goes after --checkpoint")
-    from crnn.checkpoint.carry_over import without_counts
-    from crnn.checkpoint.origin import ForeignOptions, locate
-    from crnn.checkpoint.store import load_checkpoint
-    from crnn.export.for_ppocr import export_for_ppocr
-    from crnn.export.plain import export_onnx
-    from crnn.export.steps import onnx_output
+    from crnn.models.carry_over import without_counts
+    from crnn.models.checkpoint import load_checkpoint
+    from crnn.models.export import export_onnx
+    from crnn.models.export_steps import onnx_output
+    from crnn.models.locate import ForeignOptions, locate
+    from crnn.models.ppocr.export import export_for_ppocr
 
     check_outputs([onnx_output(args.output, args.overwrite)], [locate(args.checkpoint)])
     checkpoint = load_checkpoint(args.checkpoint, ForeignOptions(**foreign_options(args)))

@@ -93,8 +93,8 @@ def decoding_options(args: argparse.Namespace, reader: "Reader") -> list[str]:
 
 
 def open_reader(args: argparse.Namespace, checkpoint: str | None = None, described: bool = True) -> "Reader":
-    from crnn.checkpoint.origin import ForeignOptions
     from crnn.decoding.decoder import Decoder
+    from crnn.models.locate import ForeignOptions
     from crnn.reading.engines import open_engine
     from crnn.reading.reader import Reader
 

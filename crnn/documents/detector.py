@@ -5,13 +5,13 @@ import os
 import numpy as np
 from PIL import Image
 
-from crnn.checkpoint.ppocr import kind_of
-from crnn.checkpoint.sessions import open_session
 from crnn.cores import usable_cores
 from crnn.documents.extras import extra
 from crnn.errors import CrnnError
 from crnn.files.paths import with_home
 from crnn.files.quads import from_top_left
+from crnn.models.ppocr.importing import kind_of
+from crnn.models.sessions import open_session
 
 _SHORT_SIDE, _LONG_SIDE = 736, 2000  # A page is enlarged to the first, within the second.
 _LONGEST_STRIP = 12_000  # A receipt or a screenshot may be longer, with no more pixels than a square page.

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from crnn.checkpoint.origin import PRETRAINED
 from crnn.decoding.choices import ChoicesLike
 from crnn.documents.cutting import Cut, cut_page
 from crnn.documents.detector import Detector
@@ -15,6 +14,7 @@ from crnn.documents.results import Page, PageLine, Paragraph
 from crnn.errors import CrnnError
 from crnn.files.images import ImageSource, is_one_image
 from crnn.files.paths import expand
+from crnn.models.locate import PRETRAINED
 from crnn.reading.reader import Reader
 from crnn.reading.recognizer import Recognizer
 from crnn.reading.results import Char

@@ -6,13 +6,13 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from crnn.checkpoint.origin import PRETRAINED, ForeignOptions
 from crnn.decoding.choices import ChoicesLike, entries_of
 from crnn.decoding.decoder import Decoder
 from crnn.decoding.language_model import Decoding
 from crnn.errors import CrnnError
 from crnn.files.images import ImageSource, is_one_image
 from crnn.files.paths import expand
+from crnn.models.locate import PRETRAINED, ForeignOptions
 from crnn.reading.engines import Engine, open_engine
 from crnn.reading.reader import Reader
 from crnn.reading.results import Reading

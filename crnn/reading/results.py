@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from crnn.checkpoint.description import Description
 from crnn.decoding.alignment import spans
 from crnn.decoding.decoder import Decoded
+from crnn.models.description import Description
 from crnn.reading.framing import Framed
 
 

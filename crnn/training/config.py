@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from crnn.alphabet import Alphabet
 from crnn.files.alphabets import load_alphabet
-from crnn.model.config import ModelConfig
+from crnn.models.config import ModelConfig
 from crnn.section import FilePath, NameOrPath, Section, key
 from crnn.synth.config import SynthConfig, corpus_chars
 from crnn.training.input.config import DataConfig, SourceConfig

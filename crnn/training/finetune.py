@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import torch
 
-from crnn.checkpoint.carry_over import describe_change, with_alphabet, without_counts
-from crnn.checkpoint.description import Description
-from crnn.checkpoint.origin import ForeignOptions
-from crnn.checkpoint.store import Checkpoint, load_checkpoint
 from crnn.errors import CrnnError
-from crnn.model.build import build_network
-from crnn.model.network import Network
+from crnn.models.build import build_network
+from crnn.models.carry_over import describe_change, with_alphabet, without_counts
+from crnn.models.checkpoint import Checkpoint, load_checkpoint
+from crnn.models.description import Description
+from crnn.models.locate import ForeignOptions
+from crnn.models.network import Network
 from crnn.training.config import Config
 from crnn.training.sections import FOREIGN_KEYS, FinetuneConfig
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from crnn.checkpoint.description import Description
 from crnn.decoding.confidence import UNCALIBRATED, fit_calibration
 from crnn.decoding.decoder import Decoder
 from crnn.decoding.doubts import plain_form
@@ -12,7 +11,8 @@ from crnn.decoding.language_model import DEFAULT_WEIGHT
 from crnn.decoding.ngrams import count_grams
 from crnn.evaluation.metrics import Score
 from crnn.evaluation.outcomes import read_source
-from crnn.model.network import Network
+from crnn.models.description import Description
+from crnn.models.network import Network
 from crnn.reading.engines.with_torch import TorchEngine
 from crnn.reading.reader import Reader
 from crnn.script import is_han

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, linear, pad
 
 from crnn.ctc import ctc_loss, linear_ctc_loss
-from crnn.model.network import Network
+from crnn.models.network import Network
 from crnn.training.input.batches import Batch
 from crnn.training.sampled import sample_classes
 

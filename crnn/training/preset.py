@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from crnn.checkpoint.foreign import presets_for
 from crnn.data.sources import Source
 from crnn.decoding.decoder import Decoder
 from crnn.errors import CrnnError
 from crnn.evaluation.metrics import Score, fold
 from crnn.evaluation.outcomes import read_source
+from crnn.models.vgg.importing import presets_for
 from crnn.reading.engines.with_torch import TorchEngine
 from crnn.reading.reader import Reader
 from crnn.training.config import Config

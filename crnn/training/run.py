@@ -8,11 +8,11 @@ from pathlib import Path
 
 from torch import Tensor
 
-from crnn.checkpoint.description import Description
-from crnn.checkpoint.store import Checkpoint, load_checkpoint, save_checkpoint
 from crnn.cores import usable_cores
 from crnn.errors import CrnnError
-from crnn.model.network import Network
+from crnn.models.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from crnn.models.description import Description
+from crnn.models.network import Network
 from crnn.training.config import Config
 from crnn.training.finetune import Restraints, starting_model
 from crnn.training.folder import store_config

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from crnn.evaluation.metrics import Score
-from crnn.model.network import Network
+from crnn.models.network import Network
 from crnn.training.config import Config
 from crnn.training.schedule import Position
 from crnn.training.validation import Validation

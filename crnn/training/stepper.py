@@ -11,7 +11,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from crnn.ctc import fallback_reason, resolve_backend
 from crnn.errors import CrnnError
-from crnn.model.network import Network
+from crnn.models.network import Network
 from crnn.training.config import Config
 from crnn.training.finetune import ADAM_EPSILON, Restraints
 from crnn.training.input.batches import Batch

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from crnn.checkpoint.description import Description
 from crnn.data.index import require_few_lost
 from crnn.data.skips import Skip
 from crnn.data.sources import Source
@@ -14,7 +13,8 @@ from crnn.decoding.decoder import Decoder
 from crnn.decoding.scores import Scores
 from crnn.evaluation.metrics import Score
 from crnn.evaluation.outcomes import Outcome, read_source
-from crnn.model.network import Network
+from crnn.models.description import Description
+from crnn.models.network import Network
 from crnn.reading.engines.with_torch import TorchEngine
 from crnn.reading.reader import Reader
 from crnn.training.input.batches import Batch

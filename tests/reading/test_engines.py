@@ -11,15 +11,15 @@ import torch
 
 from crnn import CrnnError, Recognizer
 from crnn.alphabet import BLANK, Alphabet
-from crnn.checkpoint.description import Description
-from crnn.checkpoint.origin import BUNDLED_FILE
-from crnn.checkpoint.store import load_checkpoint, save_checkpoint
 from crnn.cores import reading_threads, usable_cores
 from crnn.decoding.scores import PLAUSIBLE
-from crnn.export import plain
-from crnn.export.bundle import write_graph
-from crnn.model.build import build_network
-from crnn.model.spec import NetworkSpec
+from crnn.models import export as plain
+from crnn.models.build import build_network
+from crnn.models.checkpoint import load_checkpoint, save_checkpoint
+from crnn.models.description import Description
+from crnn.models.locate import BUNDLED_FILE
+from crnn.models.native.bundle import write_graph
+from crnn.models.spec import NetworkSpec
 from crnn.preprocess import Preprocess, stack
 from crnn.reading.engines.bundled import BUNDLED_GRAPH, BundledEngine
 from crnn.reading.engines.with_torch import TorchEngine, without_tf32

@@ -6,11 +6,11 @@ from typing import Protocol
 
 import numpy as np
 
-from crnn.checkpoint.description import Description
-from crnn.checkpoint.origin import PRETRAINED, ForeignOptions, locate
-from crnn.checkpoint.sessions import is_cpu
 from crnn.decoding.scores import Scores
 from crnn.files.installs import needing_whole_install
+from crnn.models.description import Description
+from crnn.models.locate import PRETRAINED, ForeignOptions, locate
+from crnn.models.sessions import is_cpu
 from crnn.reading.engines.bundled import BundledEngine
 from crnn.reading.engines.with_onnx import OnnxEngine
 
@@ -37,7 +37,7 @@ def open_engine(
     if path.suffix.lower() == ".onnx":
         return OnnxEngine(path, device, options, threads)
     with needing_whole_install(f"reading {path}" if is_cpu(device) else f"reading on {device}"):
-        from crnn.checkpoint.store import load_checkpoint
+        from crnn.models.checkpoint import load_checkpoint
         from crnn.reading.engines.with_torch import TorchEngine, choose_device
 
     loaded = load_checkpoint(path, options)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from crnn.alphabet import BLANK
-from crnn.checkpoint.description import Description
-from crnn.checkpoint.origin import BUNDLED_FILE
-from crnn.checkpoint.sessions import METADATA_KEY, open_session
 from crnn.cores import reading_threads
 from crnn.decoding.scores import IMPOSSIBLE, Scores
+from crnn.models.description import Description
+from crnn.models.locate import BUNDLED_FILE
+from crnn.models.sessions import METADATA_KEY, open_session
 from crnn.reading.engines.with_onnx import scores_of
 
 BUNDLED_GRAPH = BUNDLED_FILE.with_suffix(".onnx")  # From tools/bundle_weights.py.

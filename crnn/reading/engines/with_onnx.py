@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from crnn.alphabet import BLANK
-from crnn.checkpoint.description import Description
-from crnn.checkpoint.origin import ForeignOptions
-from crnn.checkpoint.ppocr import describe_ppocr
-from crnn.checkpoint.sessions import METADATA_KEY, is_cpu, open_session
 from crnn.cores import reading_threads
 from crnn.decoding.scores import IMPOSSIBLE, PLAUSIBLE, Scores
+from crnn.models.description import Description
+from crnn.models.locate import ForeignOptions
+from crnn.models.ppocr.importing import describe_ppocr
+from crnn.models.sessions import METADATA_KEY, is_cpu, open_session
 
 _LEAST_CHANCE, _PLAUSIBLE_CHANCE = np.exp(np.array([IMPOSSIBLE, PLAUSIBLE], np.float32))
 

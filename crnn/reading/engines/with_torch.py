@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from crnn.checkpoint.description import Description
 from crnn.cores import reading_threads
 from crnn.decoding.scores import Scores
 from crnn.errors import CrnnError
-from crnn.model.network import Network
+from crnn.models.description import Description
+from crnn.models.network import Network
 
 _TOP_CLASSES = 12
 _PRECISION_LOCK = threading.Lock()  # torch's settings are the whole process's.

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from crnn.checkpoint.description import Description
 from crnn.data.skips import Skip
-from crnn.model.spec import NetworkSpec
+from crnn.models.description import Description
+from crnn.models.spec import NetworkSpec
 from crnn.preprocess import stack
 from crnn.training.input.feeds import Feed, Sample
 

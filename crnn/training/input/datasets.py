@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from crnn.checkpoint.description import Description, frames_for
 from crnn.data.index import Selection, index_source, require_usable, select_usable
 from crnn.data.lmdb_writer import write_lmdb
 from crnn.data.skips import Skip
 from crnn.data.sources import Source, open_source
 from crnn.errors import CrnnError
+from crnn.models.description import Description, frames_for
 from crnn.script import is_han
 from crnn.synth.output import render_samples
 from crnn.synth.renderer import Renderer

@@ -8,13 +8,13 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from PIL import Image
 
-from crnn.checkpoint.description import Description
 from crnn.data.fit import frames_needed
 from crnn.data.index import require_few_lost
 from crnn.data.skips import BAD_IMAGE, TOO_LONG, Skip
 from crnn.data.sources import Source
 from crnn.errors import CrnnError
 from crnn.files.images import load_image
+from crnn.models.description import Description
 from crnn.preprocess import is_tall, on_its_side
 from crnn.reading.normaliser import ink_band, straightened
 from crnn.synth.renderer import Renderer

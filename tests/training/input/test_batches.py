@@ -6,9 +6,9 @@ import torch
 from PIL import Image
 
 from crnn.alphabet import Alphabet
-from crnn.checkpoint.description import Description
 from crnn.config import load_config
-from crnn.model.spec import NetworkSpec
+from crnn.models.description import Description
+from crnn.models.spec import NetworkSpec
 from crnn.preprocess import Preprocess
 from crnn.training.input.batches import GPU_ROOM, Pools
 from crnn.training.input.feeds import Sample

@@ -1,1 +1,0 @@
-"""Checkpoints: ours, and other projects'. Importing this package does not import torch."""

@@ -1,1 +1,0 @@
-"""Writing a model as one ONNX file, checked against the original."""

@@ -1,1 +1,0 @@
-"""The networks. `spec` describes one without importing torch; `build` makes it."""

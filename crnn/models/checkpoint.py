@@ -1,0 +1,160 @@
+"""Reading and writing checkpoint files."""
+
+import io
+import pickle
+import re
+import warnings
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from crnn.errors import CrnnError
+from crnn.files.atomic import replacing
+from crnn.models.build import build_network
+from crnn.models.description import Description
+from crnn.models.locate import ForeignOptions, locate
+from crnn.models.network import Network
+from crnn.models.vgg.importing import describe_foreign
+
+_WRAPPERS = re.compile(r"(?:^|(?<=\.))(?:module|_orig_mod)\.")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """`training` is what resuming needs; only last.pt has it."""
+
+    description: Description
+    network: Network
+    training: dict[str, Any] | None = None
+
+
+def save_checkpoint(
+    path: Path, description: Description, weights: dict[str, Tensor], training: dict[str, Any] | None = None
+) -> None:
+    stored = description.to_plain() | {"weights": _on_cpu(_unwrapped(weights))}
+    if training is not None:
+        stored["training"] = _on_cpu(training)
+    # Through memory, since torch reports a full disk as an obscure RuntimeError.
+    file = io.BytesIO()
+    torch.save(stored, file)
+    with replacing(path) as scratch:
+        scratch.write_bytes(file.getbuffer())
+
+
+def load_checkpoint(checkpoint: str | Path, options: ForeignOptions | None = None) -> Checkpoint:
+    """One of ours or another project's, on the CPU and in eval mode."""
+    path, options = locate(checkpoint), options or ForeignOptions()
+    if path.suffix.lower() == ".onnx":
+        from crnn.models.ppocr.loading import load_ppocr
+
+        return Checkpoint(*load_ppocr(path, options))
+    stored = _read(path)
+    ours = isinstance(stored, dict) and stored.get("format") == "crnn"
+    weights = _weights_in(stored, path)
+    if ours:
+        options.refuse(path)
+        description = Description.from_plain(stored, path)
+    else:
+        description = describe_foreign(weights, options, path)
+    network = build_network(description.spec, description.alphabet.num_classes).float()
+    _fill(network, weights, path)
+    return Checkpoint(description, network.eval(), stored.get("training") if ours else None)
+
+
+def _read(path: Path) -> Any:
+    if path.suffix.lower() in {".pdparams", ".pdiparams", ".pdmodel"}:
+        raise CrnnError(
+            f"{path} is a Paddle model, which crnn cannot load; give its ONNX form, as paddle2onnx writes it"
+        )
+    _check_sums(path)
+    try:
+        with torch.serialization.safe_globals(_numpy_values()), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return torch.load(path, map_location="cpu", weights_only=True)
+    except PermissionError as error:
+        raise CrnnError(f"cannot read {path}: {error.strerror}") from error
+    except Exception as error:  # A damaged file can fail in any way.
+        needed = re.search(r"GLOBAL (\S+)", str(error)) if isinstance(error, pickle.UnpicklingError) else None
+        if needed:
+            raise CrnnError(
+                f"{path} holds Python objects ({needed[1]}), and loading them could run any code. If you "
+                "trust the file, load it in the project that made it, and save the weights alone: "
+                "torch.save(model.state_dict(), 'weights.pth')"
+            ) from error
+        raise CrnnError(
+            f"{path} is not a PyTorch checkpoint, or is cut short ({path.stat().st_size:,} bytes); "
+            "copy or download it again"
+        ) from error
+
+
+def _check_sums(path: Path) -> None:
+    """torch writes a checksum for each tensor, unless told not to, but never looks at it."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            damaged = any(entry.CRC for entry in archive.infolist()) and archive.testzip()
+    except (OSError, zipfile.BadZipFile):  # The older format has none, and loading explains other faults.
+        return
+    except (ValueError, EOFError, NotImplementedError, RuntimeError, zlib.error):
+        damaged = "its headers"
+    if damaged:
+        raise CrnnError(f"{path} is damaged: a checksum fails in {damaged}; copy or download it again")
+
+
+def _numpy_values() -> list[Any]:
+    """What unpickling NumPy scalars and arrays needs, under NumPy 1's names and NumPy 2's."""
+    makers = {"scalar": np.float64(0).__reduce__()[0], "_reconstruct": np.zeros(0).__reduce__()[0]}
+    named = [
+        (maker, f"numpy.{core}.multiarray.{name}")
+        for name, maker in makers.items()
+        for core in ("core", "_core")
+    ]
+    return [*named, np.dtype, np.ndarray, *(type(np.dtype(code)) for code in "?bhilqBHILQefdU")]
+
+
+def _weights_in(stored: Any, path: Path) -> dict[str, Tensor]:
+    if isinstance(stored, dict):
+        holders = ("weights", "state_dict", "model_state_dict", "model", "net")
+        weights = next((stored[key] for key in holders if isinstance(stored.get(key), dict)), stored)
+        tensors = {str(key): value for key, value in weights.items() if isinstance(value, Tensor)}
+        if tensors:
+            return _unwrapped(tensors)
+    raise CrnnError(f"{path} holds no network weights; give a file saved from model.state_dict()")
+
+
+def _unwrapped(weights: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {_WRAPPERS.sub("", key): value for key, value in weights.items()}
+
+
+def _fill(network: Network, weights: dict[str, Tensor], path: Path) -> None:
+    expected = network.state_dict()
+    counters = {key: value for key, value in expected.items() if key.endswith("num_batches_tracked")}
+    weights = counters | weights
+    problems = [f"it lacks {key}" for key in expected if key not in weights]
+    problems += [f"it has an extra {key}" for key in weights if key not in expected]
+    problems += [
+        f"{key} is {tuple(value.shape)}, not {tuple(expected[key].shape)}"
+        for key, value in weights.items()
+        if key in expected and value.shape != expected[key].shape
+    ]
+    if problems:
+        more = f", and {len(problems) - 3} more" if len(problems) > 3 else ""
+        raise CrnnError(
+            f"{path} does not fit the {network.spec.name} network: {', '.join(problems[:3])}{more}"
+        )
+    if broken := next((key for key, value in weights.items() if not value.isfinite().all()), None):
+        raise CrnnError(f"{path} has NaN or infinite weights in {broken}; use an earlier checkpoint")
+    network.load_state_dict(weights)
+
+
+def _on_cpu(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return value.detach().cpu().contiguous()
+    if isinstance(value, dict):
+        return {key: _on_cpu(item) for key, item in value.items()}
+    return [_on_cpu(item) for item in value] if isinstance(value, list) else value

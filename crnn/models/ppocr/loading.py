@@ -1,0 +1,50 @@
+"""A PP-OCR recogniser's file as a network in torch, checked against ONNX Runtime."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from crnn.errors import CrnnError
+from crnn.models.description import Description
+from crnn.models.locate import ForeignOptions
+from crnn.models.ppocr.importing import LEAST_WIDTH, describe_ppocr
+from crnn.models.ppocr.network import GraphNetwork
+from crnn.models.ppocr.skeleton import taken_apart
+from crnn.models.sessions import METADATA_KEY, open_session
+
+_TOLERANCE = 2e-3  # In any probability.
+
+
+def load_ppocr(path: Path, options: ForeignOptions) -> tuple[Description, GraphNetwork]:
+    session = open_session(path, "cpu")
+    if METADATA_KEY in session.get_modelmeta().custom_metadata_map:
+        raise CrnnError(f"{path} is an exported model, which only demo and eval take; give the .pt file")
+    model = describe_ppocr(session, path, options)
+    graph, weights = taken_apart(path.read_bytes())
+    model = replace(model, spec=replace(model.spec, graph=graph))
+    try:
+        network = GraphNetwork(model.spec, model.alphabet.num_classes).float().eval()
+    except CrnnError as error:
+        raise CrnnError(f"{path}: {error}") from None
+    network.fill(weights)
+
+    # Blots as coarse as strokes, which the network does not simply call blank.
+    blots = np.random.default_rng(0).uniform(-1, 1, (1, 3, model.spec.height // 4, LEAST_WIDTH // 4 + 2))
+    images = blots.repeat(4, 2).repeat(4, 3).astype(np.float32)
+    (expected,) = session.run(None, {session.get_inputs()[0].name: images})
+    try:
+        with torch.no_grad():
+            gap = np.abs(
+                network(torch.from_numpy(images), torch.zeros(1)).softmax(2).numpy() - expected
+            ).max()
+    except (RuntimeError, KeyError, IndexError, TypeError, ValueError) as error:
+        raise CrnnError(
+            f"{path}: crnn can read it, but its graph does not run in torch ({error!r})"
+        ) from error
+    if not gap <= _TOLERANCE or expected.shape[1] != model.spec.frames(images.shape[3]):
+        raise CrnnError(
+            f"{path}: crnn can read it, but in torch its frames differ from ONNX Runtime's, by {gap:.2g}"
+        )
+    return model, network

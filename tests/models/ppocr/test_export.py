@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+import torch
+from PIL import ImageOps
+
+from crnn.alphabet import Alphabet
+from crnn.models.build import build_network
+from crnn.models.checkpoint import Checkpoint
+from crnn.models.description import Description
+from crnn.models.ppocr.export import export_for_ppocr
+from crnn.models.ppocr.importing import preprocess_for
+from crnn.models.sessions import open_session
+from crnn.models.spec import NetworkSpec
+from crnn.preprocess import Preprocess, stack
+from tests.drawing import typed
+from tests.ppocr import rapidocr
+
+TEXTS = ["好", "发票号码 2020", "Hello world", "今天上午我们在北京参加了一个关于城市交通发展的会议"]
+
+
+def test_rapidocr_reads_with_our_export_in_a_batch_of_mixed_widths(cli, tmp_path):
+    from rapidocr.ch_ppocr_rec import TextRecInput
+
+    assert cli("export", tmp_path / "rec.onnx", "--for", "ppocr").status == 0
+    images = [typed(text).convert("RGB") for text in TEXTS] + [
+        ImageOps.colorize(typed("浅色的字"), "yellow", "navy")
+    ]
+    engine = rapidocr(**{"Rec.model_path": str(tmp_path / "rec.onnx")})
+    engine(images[0], use_det=False, use_cls=False)
+    found = engine.text_rec(TextRecInput([np.asarray(image)[..., ::-1] for image in images])).txts
+    assert [text.replace("码 ", "码") for text in found] == [
+        text.replace("码 ", "码") for text in (*TEXTS, "浅色的字")
+    ]
+
+
+@pytest.mark.parametrize(
+    "preprocess", [Preprocess(32, mean=0.5, std=0.5), Preprocess(32, 100, mean=0.5, std=0.5)]
+)
+def test_a_classic_networks_export_is_not_swayed_by_its_batch(tmp_path, preprocess):
+    torch.manual_seed(0)
+    spec = NetworkSpec("classic", 32, (8,) * 7, 8)
+    checkpoint = Checkpoint(Description(spec, Alphabet("a\nb"), preprocess), build_network(spec, 4).eval())
+    export_for_ppocr(checkpoint, tmp_path / "rec.onnx")
+    session, lines = (
+        open_session(tmp_path / "rec.onnx", "cpu"),
+        [preprocess_for()(typed(text).convert("RGB")) for text in TEXTS],
+    )
+    assert session.get_modelmeta().custom_metadata_map["character"].splitlines() == ["a", "\ufffd", "b"]
+    alone, together = (session.run(None, {"x": stack(batch)[0]})[0][0] for batch in (lines[:1], lines))
+    np.testing.assert_allclose(together[: len(alone)], alone, atol=1e-4)
+    assert together[:, -1].max() == 0
