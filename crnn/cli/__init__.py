@@ -18,6 +18,7 @@ COMMANDS = {
     "demo": "read lines, or whole pages",
     "eval": "score a model on labelled lines",
     "cut": "cut pages and PDFs into images of lines",
+    "serve": "answer OCR requests over HTTP, as PaddleOCR's service does",
     "label": "label lines, or correct their labels, in the browser",
     "pack": "turn a label list into an LMDB",
     "check": "tell what in a data set would go wrong in training",

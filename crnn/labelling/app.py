@@ -11,11 +11,12 @@ from werkzeug.serving import BaseWSGIServer
 from crnn.errors import CrnnError
 from crnn.labelling.cache import page_key, private_folder
 from crnn.labelling.lines import Lines
-from crnn.labelling.server import LOOPBACK, listen, make_app
+from crnn.labelling.server import listen, make_app
 from crnn.labelling.store import Store
 from crnn.labelling.suggestions import Suggestions
 from crnn.labelling.worklist import Worklist
 from crnn.reading.reader import Reader
+from crnn.web import LOOPBACK
 
 _ALTERNATIVES = 5
 

@@ -3,11 +3,9 @@
 import io
 import logging
 import secrets
-import socket
-from pathlib import Path
 from typing import Any
 
-from flask import Blueprint, Flask, abort, redirect, request, send_from_directory
+from flask import Blueprint, Flask, abort, redirect, request
 from pydantic import BaseModel, Field, ValidationError
 from werkzeug import Response
 from werkzeug.serving import BaseWSGIServer, make_server
@@ -15,22 +13,18 @@ from werkzeug.serving import BaseWSGIServer, make_server
 from crnn.errors import CrnnError
 from crnn.labelling.errors import PageError
 from crnn.labelling.worklist import Change, View, Worklist
+from crnn.web import (
+    LOOPBACK,
+    is_from_another_site,
+    listening_socket,
+    private_app,
+    requested_host,
+    static_file,
+)
 
 log = logging.getLogger(__name__)
 
-LOOPBACK = "127.0.0.1"
 _LARGEST_SHOWN = 12_000  # Pixels along a line. Across it, a tenth of that.
-# The registry of Windows, which Python asks, often calls a script plain text.
-_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
-_HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'"
-    ),
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "Referrer-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-store",
-}
 _FORBIDDEN = (
     "Open the whole link that `crnn label` printed, with its token.\n"
     "请打开 crnn label 在终端中输出的完整链接（含 token）。\n"
@@ -53,13 +47,8 @@ class _Changes(BaseModel):
 
 def listen(app: Flask, port: int) -> BaseWSGIServer:
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    try:
-        with socket.create_server((LOOPBACK, port)) as listener:
-            return make_server(LOOPBACK, listener.getsockname()[1], app, threaded=True, fd=listener.fileno())
-    except (OSError, OverflowError) as error:
-        raise CrnnError(
-            f"cannot listen on port {port} ({error}); choose another `port`, or 0 for any"
-        ) from error
+    with listening_socket(LOOPBACK, port) as listener:
+        return make_server(LOOPBACK, listener.getsockname()[1], app, threaded=True, fd=listener.fileno())
 
 
 def make_app(worklist: Worklist, command: str, token: str, key: str) -> Flask:
@@ -67,28 +56,21 @@ def make_app(worklist: Worklist, command: str, token: str, key: str) -> Flask:
 
     A cookie would also go to every other user's port. `command` is the one that fine-tunes on the result.
     """
-    app = Flask(__name__, static_folder=None)
+    app = private_app(__name__)
     app.config["MAX_CONTENT_LENGTH"] = 16 * 2**20
     app.register_blueprint(_page(worklist, command), url_prefix=f"/{key}")
 
     @app.before_request
     def refuse_strangers() -> Response | None:
-        # Any port, so that it works through an SSH tunnel.
-        is_local = request.host.partition(":")[0] in (LOOPBACK, "localhost")
-        is_own = request.headers.get("Origin", f"http://{request.host}") == f"http://{request.host}"
+        is_own = requested_host() in (LOOPBACK, "localhost") and not is_from_another_site()
         given, secret = (
             (request.args.get("token", ""), token)
             if request.path == "/"
             else (request.path.split("/")[1], key)
         )
-        if not (is_local and is_own and secrets.compare_digest(given.encode(), secret.encode())):
+        if not (is_own and secrets.compare_digest(given.encode(), secret.encode())):
             return Response(_FORBIDDEN, 403, mimetype="text/plain")
         return redirect(f"/{key}/") if request.path == "/" else None
-
-    @app.after_request
-    def add_headers(response: Any) -> Any:
-        response.headers.update(_HEADERS)
-        return response
 
     @app.errorhandler(CrnnError)
     @app.errorhandler(ValidationError)
@@ -112,10 +94,8 @@ def _page(worklist: Worklist, command: str) -> Blueprint:
             "progress": worklist.progress() | {"start": start, "command": command},
         }
 
-    @page.get("/")
-    @page.get("/static/<name>")
-    def file(name: str = "index.html") -> Response:
-        return send_from_directory("static", name, mimetype=_MEDIA_TYPES.get(Path(name).suffix))
+    page.add_url_rule("/", view_func=static_file)
+    page.add_url_rule("/static/<name>", view_func=static_file)
 
     @page.post("/status")
     def status() -> dict[str, Any]:

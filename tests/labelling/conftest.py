@@ -1,24 +1,13 @@
-import shutil
 import threading
 import time
 from contextlib import ExitStack
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from crnn import Recognizer
 from crnn.labelling.app import labelling
 from crnn.labelling.lines import Lines
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs Chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
+from tests.browser import browser  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,87 @@
+"""The routes, and the envelope of every answer."""
+
+import logging
+import time
+import traceback
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from flask import Flask, g, request
+from werkzeug import Response
+from werkzeug.exceptions import HTTPException
+
+from crnn import CrnnError, PageReader, Recognizer
+from crnn.serving.access import Access
+from crnn.serving.limits import Limits
+from crnn.serving.lines import read_lines
+from crnn.serving.paddleocr import read_document
+from crnn.serving.uploads import field, json_body
+from crnn.serving.workers import Workers, stop_if_abandoned
+from crnn.web import private_app, static_file
+
+log = logging.getLogger(__name__)
+
+Json = dict[str, Any]
+
+
+def make_app(
+    reader: PageReader, recognizer: Recognizer, decoding: Json, access: Access, limits: Limits
+) -> Flask:
+    """`decoding` holds options of `Recognizer.read`, for requests that bring none."""
+    app, workers = private_app(__name__), Workers(limits.workers, limits.queue)
+    app.before_request(access.check_origin)
+    app.register_error_handler(Exception, _failure)
+    app.after_request(_log_reading)
+    app.add_url_rule("/", view_func=static_file)
+    app.add_url_rule("/static/<name>", view_func=static_file)
+
+    def in_turn(read: Callable[[Json], Json]) -> Json:
+        def job() -> Json:
+            stop_if_abandoned()
+            g.log_id = field(body := json_body(), "logId", str)
+            return read(body)
+
+        g.start = time.monotonic()
+        access.check_token()
+        result = workers.run(job)
+        return envelope(0, "Success", g.log_id) | {"result": result}
+
+    @app.post("/ocr")
+    def ocr() -> Json:
+        return in_turn(lambda body: read_document(body, reader, decoding, limits.pages))
+
+    @app.post("/lines")
+    def lines() -> Json:
+        return in_turn(lambda body: read_lines(body, recognizer, decoding))
+
+    @app.get("/health")
+    def health() -> Json:
+        return envelope(0, "Healthy")
+
+    return app
+
+
+def envelope(code: int, message: str, log_id: str | None = None) -> Json:
+    return {"logId": log_id or str(uuid.uuid4()), "errorCode": code, "errorMsg": message}
+
+
+def _failure(error: Exception) -> tuple[Json, int, dict[str, str]]:
+    status, message, headers = 422, str(error), {}
+    if isinstance(error, HTTPException):
+        status, message = error.code or 500, error.description or error.name
+        headers = {name: value for name, value in error.get_headers() if name != "Content-Type"}
+        headers |= {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+    elif not isinstance(error, CrnnError):
+        status, message = 500, "the service failed; its log says where"
+        # Without the error's message, which may quote the request.
+        log.error("%s in\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+    # The frames hold the upload, in a cycle that would wait for the garbage collector.
+    error.__traceback__ = error.__cause__ = error.__context__ = None
+    return envelope(status, message, g.get("log_id")), status, headers
+
+
+def _log_reading(response: Response) -> Response:
+    if "start" in g:
+        log.info("%s %d in %.2f s", request.url_rule, response.status_code, time.monotonic() - g.start)
+    return response
