@@ -1,5 +1,6 @@
 """The routes, and the envelope of every answer."""
 
+import json
 import logging
 import time
 import traceback
@@ -36,7 +37,7 @@ def make_app(
     app.add_url_rule("/", view_func=static_file)
     app.add_url_rule("/static/<name>", view_func=static_file)
 
-    def in_turn(read: Callable[[Json], Json]) -> Json:
+    def in_turn(read: Callable[[Json], Json]) -> Response:
         def job() -> Json:
             stop_if_abandoned()
             g.log_id = field(body := json_body(), "logId", str)
@@ -45,28 +46,35 @@ def make_app(
         g.start = time.monotonic()
         access.check_token()
         result = workers.run(job)
-        return envelope(0, "Success", g.log_id) | {"result": result}
+        return answer(200, "Success", g.log_id, result=result)
 
     @app.post("/ocr")
-    def ocr() -> Json:
+    def ocr() -> Response:
         return in_turn(lambda body: read_document(body, reader, decoding, limits.pages))
 
     @app.post("/lines")
-    def lines() -> Json:
+    def lines() -> Response:
         return in_turn(lambda body: read_lines(body, recognizer, decoding))
 
     @app.get("/health")
-    def health() -> Json:
-        return envelope(0, "Healthy")
+    def health() -> Response:
+        return answer(200, "Healthy")
 
     return app
 
 
-def envelope(code: int, message: str, log_id: str | None = None) -> Json:
-    return {"logId": log_id or str(uuid.uuid4()), "errorCode": code, "errorMsg": message}
+def answer(status: int, message: str, log_id: str | None = None, **rest: Json) -> Response:
+    body = {
+        "logId": log_id or str(uuid.uuid4()),
+        "errorCode": 0 if status == 200 else status,
+        "errorMsg": message,
+    }
+    # A request's JSON can hold half of a surrogate pair, which only an escape can send back.
+    data = json.dumps(body | rest, ensure_ascii=False).encode("utf-8", "backslashreplace")
+    return Response(data, status, mimetype="application/json")
 
 
-def _failure(error: Exception) -> tuple[Json, int, dict[str, str]]:
+def _failure(error: Exception) -> tuple[Response, dict[str, str]]:
     status, message, headers = 422, str(error), {}
     if isinstance(error, HTTPException):
         status, message = error.code or 500, error.description or error.name
@@ -78,7 +86,7 @@ def _failure(error: Exception) -> tuple[Json, int, dict[str, str]]:
         log.error("%s in\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
     # The frames hold the upload, in a cycle that would wait for the garbage collector.
     error.__traceback__ = error.__cause__ = error.__context__ = None
-    return envelope(status, message, g.get("log_id")), status, headers
+    return answer(status, message, g.get("log_id")), headers
 
 
 def _log_reading(response: Response) -> Response:

@@ -1,6 +1,5 @@
 """Running the app on waitress, with a clean stop and clear refusals, which waitress lacks."""
 
-import json
 import socket
 import time
 from contextlib import suppress
@@ -13,7 +12,7 @@ from waitress.parser import HTTPRequestParser
 from waitress.server import create_server
 from waitress.task import ErrorTask
 
-from crnn.serving.app import envelope
+from crnn.serving.app import answer
 from crnn.serving.limits import MAX_CONNECTIONS, Limits
 
 _SPARE_THREADS = 8  # For the health route and for refusals, while the queue is full.
@@ -38,7 +37,7 @@ class Server:
             channel_request_lookahead=1,  # So that it notices a client that has left.
             recv_bytes=2**18,
         )
-        self._waitress.channel_class = _Connection
+        self._waitress.channel_class = _Connection  # type: ignore[union-attr]
 
     def run(self) -> None:
         """Until `stop`, and then until every request that has begun to arrive is answered."""
@@ -70,7 +69,7 @@ class _Refusal(ErrorTask):
         error = self.request.error
         megabytes = self.channel.adj.max_request_body_size >> 20
         message = f"the request is over the limit of {megabytes} MiB" if error.code == 413 else error.body
-        body = json.dumps(envelope(error.code, message)).encode()
+        body = answer(error.code, message).get_data()
         self.status, self.content_length = f"{error.code} {error.reason}", len(body)
         self.response_headers = [("Content-Type", "application/json")]
         self.set_close_on_finish()

@@ -108,6 +108,7 @@ def test_bad_requests_are_told_why(service):
         ("/lines", {"images": [[0]]}, 422, "must hold strings"),
         ("/lines", {"images": line, "pattern": "("}, 422, "regular expression"),
         ("/lines", {"images": line, "patern": "1"}, 422, "`patern` is not a field"),
+        ("/lines", {"images": line, "\ud800": 1}, 422, "`\ud800` is not a field"),
         ("/lines", None, 405, "method"),
         ("/other", None, 404, "not found"),
     ]:
