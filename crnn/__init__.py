@@ -1,5 +1,6 @@
 """Train, fine-tune and run CRNN recognisers for lines of Chinese text."""
 
+# ruff: noqa: F401
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -9,19 +10,9 @@ if TYPE_CHECKING:
     from crnn.errors import CrnnError
     from crnn.reading.recognizer import Recognizer
     from crnn.reading.results import Alternative, Char, Reading
+    from crnn.training.export import export
 
 __version__ = "0.1.0"
-__all__ = [
-    "Alternative",
-    "Char",
-    "CrnnError",
-    "Page",
-    "PageLine",
-    "PageReader",
-    "Paragraph",
-    "Reading",
-    "Recognizer",
-]
 _HOMES = {
     "Alternative": "reading.results",
     "Char": "reading.results",
@@ -32,7 +23,9 @@ _HOMES = {
     "Paragraph": "documents.results",
     "Reading": "reading.results",
     "Recognizer": "reading.recognizer",
+    "export": "training.export",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -6,10 +6,8 @@ from pathlib import Path
 import pytest
 
 from crnn.config import is_bundled, load_config
-from crnn.errors import CrnnError
-from crnn.files.outputs import check_outputs
 from crnn.models.checkpoint import load_checkpoint
-from crnn.models.export_steps import onnx_output
+from crnn.models.export import is_export
 
 RELEASES = sorted((Path(__file__).parent / "released").iterdir())
 TUNED_PPOCR = RELEASES[1] / "ppocr.pt"
@@ -91,6 +89,4 @@ def test_its_labels_counts_reach_a_fine_tune_only_when_asked(cli, tmp_path, stor
 
 @pytest.mark.usefixtures("release")
 def test_its_export_is_known_as_ours():
-    check_outputs([onnx_output(Path("model.onnx"), overwrite=False)])
-    with pytest.raises(CrnnError, match="not an export"):
-        check_outputs([onnx_output(Path("run/last.pt"), overwrite=False)])
+    assert is_export(Path("model.onnx")) and not is_export(Path("run/last.pt"))

@@ -180,8 +180,9 @@ def main() -> None:
         float_graph = Path(folder, "float.onnx")
         if args.shortcuts:
             from crnn.models.native.bundle import write_graph
+            from crnn.training.export import rendered_lines
 
-            write_graph(BUNDLED_FILE, float_graph, int8=False)
+            write_graph(BUNDLED_FILE, float_graph, False, rendered_lines)
         rows = {threads: readers(args, threads, float_graph) for threads in args.threads}
     for data in args.data:
         print_table(data, rows, args)

@@ -3,11 +3,13 @@
 import argparse
 from dataclasses import replace
 
-from crnn.decoding.language_model import DEFAULT_WEIGHT, Decoding
+from crnn.decoding.language_model import DEFAULT_WEIGHT
 from crnn.models.checkpoint import load_checkpoint, save_checkpoint
+from crnn.models.description import Decoding
 from crnn.models.locate import BUNDLED_FILE
 from crnn.models.native.bundle import write_graph
 from crnn.reading.engines.bundled import BUNDLED_GRAPH
+from crnn.training.export import rendered_lines
 
 MAX_BYTES = 12_000_000
 
@@ -27,7 +29,7 @@ def main() -> None:
     args = parser.parse_args()
     if args.checkpoint:
         store_weights(args.checkpoint)
-    gap = write_graph(BUNDLED_FILE, BUNDLED_GRAPH, not args.float)
+    gap = write_graph(BUNDLED_FILE, BUNDLED_GRAPH, not args.float, rendered_lines)
     for file in (BUNDLED_FILE, BUNDLED_GRAPH):
         print(f"{file}: {file.stat().st_size:,} bytes")
     print(f"the graph's probabilities differ from torch's by {gap:.1g}")

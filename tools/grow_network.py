@@ -10,11 +10,10 @@ from pathlib import Path
 import torch
 
 from crnn.files.alphabets import load_alphabet
-from crnn.models.build import build_network
 from crnn.models.carry_over import with_alphabet
 from crnn.models.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from crnn.models.config import ModelConfig
-from crnn.models.spec import NetworkSpec
+from crnn.models.description import NetworkSpec
 
 
 @torch.no_grad()
@@ -23,7 +22,7 @@ def deepened(checkpoint: Checkpoint, spec: NetworkSpec) -> Checkpoint:
     is_deeper = all(new >= had for new, had in zip(spec.blocks, old.spec.blocks, strict=True))
     if replace(old.spec, blocks=spec.blocks) != spec or not is_deeper:
         raise SystemExit(f"{spec} is not {old.spec} with more residual blocks")
-    new = build_network(spec, checkpoint.description.alphabet.num_classes)
+    new = spec.build(checkpoint.description.alphabet.num_classes)
     new.load_state_dict({k: v for k, v in old.state_dict().items() if not k.startswith("cnn.")}, strict=False)
     keeps = [True]  # The stem; then each stage's first convolution, and its blocks.
     for had, wanted in zip(old.spec.blocks, spec.blocks, strict=True):
@@ -49,7 +48,7 @@ def main() -> None:
     parser.add_argument("--alphabet", default="extended")
     args = parser.parse_args()
     torch.manual_seed(0)
-    grown = deepened(load_checkpoint(args.checkpoint), ModelConfig(size=args.size).spec())
+    grown = deepened(load_checkpoint(args.checkpoint), ModelConfig(size=args.size).new_model()[0])
     grown = with_alphabet(grown, load_alphabet(args.alphabet))
     save_checkpoint(args.output, grown.description, grown.network.state_dict())
 

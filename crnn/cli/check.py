@@ -4,7 +4,6 @@ import argparse
 import logging
 from collections import Counter
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -42,8 +41,6 @@ def run(args: argparse.Namespace) -> int:
     from crnn.config import load_config
     from crnn.data import checking
     from crnn.data.index import index_source, is_too_damaged, select_usable
-    from crnn.models.description import frames_for
-    from crnn.training.input.batches import max_columns
 
     if args.sheet and args.sheet.suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise CrnnError(f"--sheet {args.sheet} must end in .png or .jpg")
@@ -52,8 +49,8 @@ def run(args: argparse.Namespace) -> int:
     train, *val_if_any = [index_source(source) for source in _open_sources(args)]
     counts = train.char_counts()
     model, note = _model_for_training(config, counts)
-    alphabet, frames = model.alphabet, partial(frames_for, model.spec, model.preprocess)
-    selection = select_usable(train, alphabet, frames, model.spec.frames(max_columns(model.spec)))
+    alphabet, frames = model.alphabet, model.frames_for
+    selection = select_usable(train, alphabet, frames, model.spec.frames(model.spec.max_training_width))
     examples = None if args.all else _EXAMPLES
 
     paragraphs = [
@@ -129,7 +126,8 @@ def _model_for_training(config: "Config", counts: Counter[str]) -> tuple["Descri
     from crnn.models.description import Description
 
     if (checkpoint := config.finetune.checkpoint) is None:
-        model = Description(config.model.spec(), config.alphabet_for(counts), config.model.preprocess())
+        spec, preprocess = config.model.new_model()
+        model = Description(spec, config.alphabet_for(counts), preprocess)
         before = config.alphabet_for(()) if config.alphabet == "auto" else model.alphabet
     else:
         from crnn.training.finetune import load_trained

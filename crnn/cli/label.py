@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
         args.data, output, format=args.format, label_table=args.label_table, image_folder=args.image_folder
     )
     reader = open_reader(args)
-    command = _finetune_command(args, reader.engine.description.spec.name)
+    command = _finetune_command(args, reader.engine.description.spec.family.trains_from_onnx)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with labelling(lines, reader, args.port, command, _reading_options(args), args.alternatives) as page:
         print(page.link, flush=True)
@@ -92,8 +92,8 @@ def _reading_options(args: argparse.Namespace) -> str:
     return repr((options, [file.stat().st_mtime_ns for file in filter(os.path.isfile, files)]))
 
 
-def _finetune_command(args: argparse.Namespace, network: str) -> str:
-    is_export = args.checkpoint.lower().endswith(".onnx") and network != "ppocr"
+def _finetune_command(args: argparse.Namespace, trains_from_onnx: bool) -> str:
+    is_export = args.checkpoint.lower().endswith(".onnx") and not trains_from_onnx
     start = "THE_CHECKPOINT_THAT_WAS_EXPORTED.pt" if is_export else args.checkpoint
     flags = [word for name, value in foreign_options(args).items() for word in (f"--{name}", str(value))]
     return as_typed(["crnn", "train", "--finetune", start, *flags, f"data.train={args.output}"])

@@ -4,6 +4,8 @@ import argparse
 import os
 from typing import TYPE_CHECKING, Any
 
+from crnn.decoding.language_model import with_lm
+
 if TYPE_CHECKING:
     from crnn.reading.reader import Reader
 
@@ -106,6 +108,6 @@ def open_reader(args: argparse.Namespace, checkpoint: str | None = None, describ
         args.device,
     )
     model, options = engine.description, ("allow", "pattern", "choices", "alternatives")
-    decoding = model.decoding.changed_by(args.lm)
+    decoding = with_lm(model.decoding, args.lm)
     decoder = Decoder(model.alphabet, decoding, **{name: getattr(args, name) for name in options})
     return Reader(engine, decoder, not args.no_second_look)

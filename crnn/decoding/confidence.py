@@ -6,13 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from crnn.alphabet import BLANK
+from crnn.models.description import UNCALIBRATED, Calibration
 
 _NOTHING_FITS = 0.01  # The odds, before looking, that a line breaks the constraint.
 _EXTREME = 1e-4  # Chances nearer than this to 0 or 1 tell no more.
 _PRIOR_WEIGHT = 5.0  # Holds a calibration that is fitted on few lines near the raw confidence.
-
-Calibration = tuple[float, float]  # Platt scaling: the slope and the offset of the log-odds.
-UNCALIBRATED = (1.0, 0.0)
 
 
 def frame_confidences(log_probs: np.ndarray, path: np.ndarray) -> np.ndarray:

@@ -16,11 +16,12 @@ from crnn.decoding.beam import BeamSearch, Hypothesis, affordable_width
 from crnn.decoding.choices import Choices, ChoicesLike
 from crnn.decoding.confidence import calibrated, posteriors
 from crnn.decoding.doubts import NEAR_TIE, Doubts
-from crnn.decoding.language_model import Decoding, LanguageModel
+from crnn.decoding.language_model import LanguageModel
 from crnn.decoding.likelihood import forced_path
 from crnn.decoding.pattern import Pattern
 from crnn.decoding.scores import Scores
 from crnn.errors import CrnnError
+from crnn.models.description import Decoding
 
 log = logging.getLogger(__name__)
 

@@ -2,15 +2,15 @@
 
 import os
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 
-from crnn.decoding.confidence import UNCALIBRATED, Calibration
 from crnn.decoding.ngrams import Ngrams, builtin_grams, count_grams
 from crnn.errors import CrnnError
 from crnn.files.paths import with_home
 from crnn.files.text import read_text
 from crnn.files.words import lines_of
+from crnn.models.description import Decoding
 from crnn.script import is_han, simplified
 
 DEFAULT_WEIGHT = 0.9
@@ -21,35 +21,22 @@ _RAREST = 40.0  # Added to each character's count, or a rare one would gain too 
 _HAN = re.compile("[\u3400-\u9fff\U00020000-\U0010ffff]")
 
 
-@dataclass(frozen=True)
-class Decoding:
-    """What a checkpoint records. A `weight` of 0 is greedy; `counts` are grams of the user's own text."""
-
-    weight: float = 0.0
-    counts: dict[str, int] = field(default_factory=dict, repr=False, hash=False)
-    calibration: Calibration = UNCALIBRATED
-
-    def changed_by(self, lm: str | os.PathLike[str] | None) -> "Decoding":
-        """`lm` is none, builtin, or a file of text or words."""
-        if lm is None:
-            return self
-        if lm in ("none", "builtin"):
-            return replace(self, weight=0 if lm == "none" else self.weight or DEFAULT_WEIGHT, counts={})
-        file = with_home(os.fspath(lm))
-        if not file.exists():
-            raise CrnnError(f"`lm` is none, builtin or a text file, and there is no file {file}")
-        if file.stat().st_size > MAX_TEXT_BYTES:
-            raise CrnnError(
-                f"{file} is over the limit of {MAX_TEXT_BYTES >> 20} MiB for a language model's text"
-            )
-        text = read_text(file)
-        if not _HAN.search(text):
-            raise CrnnError(
-                f"{file} has no Chinese, which is all that `lm` learns; try `choices` or `pattern`"
-            )
-        return replace(
-            self, weight=self.weight or DEFAULT_WEIGHT, counts=count_grams(lines_of(text), self.counts)
-        )
+def with_lm(decoding: Decoding, lm: str | os.PathLike[str] | None) -> Decoding:
+    """`lm` is none, builtin, or a file of text or words."""
+    if lm is None:
+        return decoding
+    weight = decoding.weight or DEFAULT_WEIGHT
+    if lm in ("none", "builtin"):
+        return replace(decoding, weight=0 if lm == "none" else weight, counts={})
+    file = with_home(os.fspath(lm))
+    if not file.exists():
+        raise CrnnError(f"`lm` is none, builtin or a text file, and there is no file {file}")
+    if file.stat().st_size > MAX_TEXT_BYTES:
+        raise CrnnError(f"{file} is over the limit of {MAX_TEXT_BYTES >> 20} MiB for a language model's text")
+    text = read_text(file)
+    if not _HAN.search(text):
+        raise CrnnError(f"{file} has no Chinese, which is all that `lm` learns; try `choices` or `pattern`")
+    return replace(decoding, weight=weight, counts=count_grams(lines_of(text), decoding.counts))
 
 
 class LanguageModel:

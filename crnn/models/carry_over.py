@@ -7,7 +7,6 @@ from dataclasses import replace
 import torch
 
 from crnn.alphabet import Alphabet
-from crnn.models.build import build_network
 from crnn.models.checkpoint import Checkpoint
 from crnn.script import simplified
 
@@ -42,7 +41,7 @@ def with_alphabet(checkpoint: Checkpoint, alphabet: Alphabet) -> Checkpoint:
         )
         if source := next((old_class[twin] for twin in twins if twin in old_class), None):
             weight[index], bias[index] = rows[source], biases[source] - int(char not in old_class)
-    network = build_network(trained.spec, alphabet.num_classes)
+    network = trained.spec.build(alphabet.num_classes)
     head = {f"{trained.head_name}.weight": weight, f"{trained.head_name}.bias": bias}
     network.load_state_dict(trained.state_dict() | head)
     return Checkpoint(replace(checkpoint.description, alphabet=alphabet), network.eval())

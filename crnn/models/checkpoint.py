@@ -16,11 +16,11 @@ from torch import Tensor
 
 from crnn.errors import CrnnError
 from crnn.files.atomic import replacing
-from crnn.models.build import build_network
 from crnn.models.description import Description
+from crnn.models.family import families
 from crnn.models.locate import ForeignOptions, locate
 from crnn.models.network import Network
-from crnn.models.vgg.importing import describe_foreign
+from crnn.models.sessions import describe_session, open_session
 
 _WRAPPERS = re.compile(r"(?:^|(?<=\.))(?:module|_orig_mod)\.")
 
@@ -51,9 +51,7 @@ def load_checkpoint(checkpoint: str | Path, options: ForeignOptions | None = Non
     """One of ours or another project's, on the CPU and in eval mode."""
     path, options = locate(checkpoint), options or ForeignOptions()
     if path.suffix.lower() == ".onnx":
-        from crnn.models.ppocr.loading import load_ppocr
-
-        return Checkpoint(*load_ppocr(path, options))
+        return _from_onnx(path, options)
     stored = _read(path)
     ours = isinstance(stored, dict) and stored.get("format") == "crnn"
     weights = _weights_in(stored, path)
@@ -61,10 +59,28 @@ def load_checkpoint(checkpoint: str | Path, options: ForeignOptions | None = Non
         options.refuse(path)
         description = Description.from_plain(stored, path)
     else:
-        description = describe_foreign(weights, options, path)
-    network = build_network(description.spec, description.alphabet.num_classes).float()
+        description = _describe_foreign(weights, options, path)
+    network = description.spec.build(description.alphabet.num_classes).float()
     _fill(network, weights, path)
     return Checkpoint(description, network.eval(), stored.get("training") if ours else None)
+
+
+def _from_onnx(path: Path, options: ForeignOptions) -> Checkpoint:
+    session = open_session(path, "cpu")
+    model = describe_session(session, options, path)
+    if not model.spec.family.trains_from_onnx:
+        raise CrnnError(f"{path} is an exported model, which only demo and eval take; give the .pt file")
+    return model.spec.family.load_onnx(model, session, path)
+
+
+def _describe_foreign(weights: dict[str, Tensor], options: ForeignOptions, path: Path) -> Description:
+    for family in families():
+        if description := family.describe_weights(weights, options, path):
+            return description
+    raise CrnnError(
+        f"{path} is not a CRNN of crnn, crnn.pytorch or EasyOCR (VGG, BiLSTM and CTC): "
+        f"its weights begin with {', '.join(list(weights)[:3])}"
+    )
 
 
 def _read(path: Path) -> Any:

@@ -1,36 +1,19 @@
 """The `model` section of a config."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any
 
 from pydantic import model_validator
 
-from crnn.models.spec import NetworkSpec
+from crnn.models.description import NetworkSpec
+from crnn.models.family import by_network, families
+from crnn.models.native import SIZES
+from crnn.preprocess import Preprocess
 from crnn.section import Section, key
-
-if TYPE_CHECKING:
-    from crnn.preprocess import Preprocess
-
-CLASSIC_CHANNELS = (64, 128, 256, 256, 512, 512, 512)
-_CLASSIC = NetworkSpec("classic", 32, CLASSIC_CHANNELS, 256)
-_SIZES = {
-    "tiny": NetworkSpec("modern", 32, (16, 32, 64, 96), 96, (0, 1, 0), layers=1, features=128, stride=8),
-    "lite": NetworkSpec("modern", 32, (16, 48, 96, 128), 128, (0, 1, 1), layers=1, features=128),
-    "lite-deep": NetworkSpec("modern", 32, (16, 48, 96, 128), 128, (0, 3, 2), layers=1, features=128),
-    "lite-wide": NetworkSpec(
-        "modern", 32, (16, 48, 96, 160), 128, (0, 2, 2), layers=1, features=192, feedforward=512, gate=True
-    ),
-    "small": NetworkSpec("modern", 32, (32, 64, 128, 192), 128, (2, 2, 1), layers=2, features=128),
-    "base": NetworkSpec("modern", 32, (48, 96, 192, 320), 256, (2, 3, 2), layers=2, features=256),
-    "large": NetworkSpec("modern", 32, (64, 128, 256, 512), 320, (2, 5, 3), layers=3, features=384),
-}
 
 
 class ModelConfig(Section):
-    name: Literal["modern", "classic"] = key("modern", "or `classic`, the original CRNN")
-    size: Literal["tiny", "lite", "lite-deep", "lite-wide", "small", "base", "large"] = key(
-        "small", "`tiny`, `lite`, `lite-deep`, `lite-wide`, `small`, `base` or `large`, for `modern`"
-    )
+    name: str = key("modern", "or `classic`, the original CRNN")
+    size: str = key("small", f"for `modern`: {', '.join(f'`{size}`' for size in SIZES)}")
     height: int = key(32, "or 48, for `modern`")
     hidden: int | None = key(None, "each LSTM direction's width, in place of the size's", ge=8, le=4096)
     width: int | None = key(
@@ -41,25 +24,19 @@ class ModelConfig(Section):
     @classmethod
     def _shorthand(cls, given: Any) -> Any:
         if isinstance(given, str):
-            return {"size" if given in _SIZES else "name": given}
+            return {"size" if given in SIZES else "name": given}
         if isinstance(given, dict) and given.get("width") == "keep":
             return given | {"width": None}
         return given
 
     @model_validator(mode="after")
-    def _supported_height(self) -> "ModelConfig":
-        heights = (32, 48) if self.name == "modern" else (32,)
-        if self.height not in heights:
-            raise ValueError(f"height must be {' or '.join(map(str, heights))} for the {self.name} network")
+    def _exists(self) -> "ModelConfig":
+        names = [name for family in families() for name in family.from_scratch]
+        for field, choices in (("name", names), ("size", SIZES)):
+            if getattr(self, field) not in choices:
+                raise ValueError(f"{field} must be one of {', '.join(choices)}, not {getattr(self, field)!r}")
+        self.new_model()
         return self
 
-    def spec(self) -> NetworkSpec:
-        sized = _CLASSIC if self.name == "classic" else _SIZES[self.size]
-        return replace(sized, height=self.height, hidden=self.hidden or sized.hidden)
-
-    def preprocess(self) -> "Preprocess":
-        from crnn.preprocess import Preprocess  # The help text needs no NumPy.
-
-        if self.name == "classic":
-            return Preprocess(32, self.width, mean=0.5, std=0.5)
-        return Preprocess(self.height, self.width, resample="bicubic", straighten=True)
+    def new_model(self) -> tuple[NetworkSpec, Preprocess]:
+        return by_network()[self.name].new_model(self)

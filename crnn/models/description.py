@@ -1,18 +1,75 @@
 """All of a model but its weights, as plain values: the same in a checkpoint and in an ONNX file."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from crnn.alphabet import Alphabet
-from crnn.decoding.language_model import Decoding
 from crnn.errors import CrnnError
-from crnn.models.spec import LAYOUTS, NetworkSpec
+from crnn.models.family import Family, by_network
 from crnn.preprocess import Preprocess, is_tall
 
+if TYPE_CHECKING:
+    from crnn.models.network import Network
+
 FORMAT_VERSION = 3
+
+Widths = TypeVar("Widths", bound=Any)
+Calibration = tuple[float, float]  # Platt scaling: the slope and the offset of the log-odds.
+UNCALIBRATED = (1.0, 0.0)
+
+
+@dataclass(frozen=True)
+class NetworkSpec:
+    """A network's name and sizes. Each family uses the fields that it needs."""
+
+    name: str
+    height: int
+    channels: tuple[int, ...]
+    hidden: int
+    blocks: tuple[int, ...] = ()
+    layers: int = 2
+    features: int = 0
+    stride: int = 4
+    feedforward: int = 0  # The width of a residual MLP after the LSTMs.
+    gate: bool = False  # Whether it has a unit that tells blank frames without the output layer.
+    graph: str = field(default="", repr=False)  # An imported ONNX graph, without its weights.
+
+    @property
+    def family(self) -> Family:
+        return by_network()[self.name]
+
+    def build(self, classes: int) -> "Network":
+        return self.family.build(self, classes)
+
+    def frames(self, widths: Widths) -> Widths:
+        """The frame count for input widths, given as an int, an array or a tensor."""
+        return self.family.frames(self, widths)
+
+    @property
+    def first_frame_centre(self) -> float:
+        return self.family.first_frame_centre(self)
+
+    @property
+    def max_training_width(self) -> int:
+        """The most input columns that a CPU trains on at once, and so the widest line on any device."""
+        return self.family.max_training_pixels // self.height
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """`weight` is the language model's, and 0 is greedy. `counts` are n-grams of the user's own text."""
+
+    weight: float = 0.0
+    counts: dict[str, int] = field(default_factory=dict, repr=False, hash=False)
+    calibration: Calibration = UNCALIBRATED
+
+    @classmethod
+    def from_plain(cls, stored: dict[str, Any]) -> "Decoding":
+        slope, offset = stored.get("calibration", UNCALIBRATED)  # JSON makes a list of it.
+        return cls(stored.get("weight", 0.0), stored.get("counts", {}), (slope, offset))
 
 
 @dataclass(frozen=True)
@@ -20,7 +77,14 @@ class Description:
     spec: NetworkSpec
     alphabet: Alphabet
     preprocess: Preprocess
-    decoding: Decoding = Decoding()  # noqa: RUF009 (frozen)
+    decoding: Decoding = Decoding()
+
+    def frames_for(self, widths: np.ndarray, heights: np.ndarray) -> np.ndarray:
+        """The frames that images of these sizes get. A tall one may be turned on its side."""
+        tall = is_tall(widths, heights)
+        return self.spec.frames(
+            self.preprocess.input_widths(np.where(tall, heights, widths), np.where(tall, widths, heights))
+        )
 
     def to_plain(self) -> dict[str, Any]:
         return {
@@ -35,28 +99,27 @@ class Description:
     @classmethod
     def from_plain(cls, stored: dict[str, Any], path: Path) -> "Description":
         try:
-            if stored["version"] > FORMAT_VERSION:
-                raise CrnnError(
-                    f"{path} has format version {stored['version']}, and this crnn reads up to "
-                    f"{FORMAT_VERSION}; upgrade crnn"
-                )
+            stored = _migrated(stored, path)
             sizes = stored["network"]
-            if sizes["name"] not in LAYOUTS:
+            if sizes["name"] not in by_network():
                 raise CrnnError(f"{path} holds a {sizes['name']} network, unknown here; upgrade crnn")
-            spec = NetworkSpec(**sizes | {key: tuple(sizes[key]) for key in ("channels", "blocks")})
-            decoding = Decoding(**stored["decoding"]) if stored["version"] > 1 else Decoding()
-            slope, offset = decoding.calibration  # JSON makes a list of it.
-            decoding = replace(decoding, calibration=(slope, offset))
-            return cls(spec, Alphabet(stored["alphabet"]), Preprocess(**stored["preprocess"]), decoding)
-        except (KeyError, TypeError, ValueError) as error:
+            return cls(
+                NetworkSpec(**sizes | {key: tuple(sizes[key]) for key in ("channels", "blocks")}),
+                Alphabet(stored["alphabet"]),
+                Preprocess(**stored["preprocess"]),
+                Decoding.from_plain(stored["decoding"]),
+            )
+        except CrnnError:
+            raise
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise CrnnError(f"{path} is damaged: its description lacks or garbles {error}") from error
 
 
-def frames_for(
-    spec: NetworkSpec, preprocess: Preprocess, widths: np.ndarray, heights: np.ndarray
-) -> np.ndarray:
-    """The frames that images of these sizes get. A tall one may be turned on its side."""
-    tall = is_tall(widths, heights)
-    return spec.frames(
-        preprocess.input_widths(np.where(tall, heights, widths), np.where(tall, widths, heights))
-    )
+def _migrated(stored: dict[str, Any], path: Path) -> dict[str, Any]:
+    """The one place that knows earlier formats. A field that a format lacks takes its default."""
+    if stored["version"] > FORMAT_VERSION:
+        raise CrnnError(
+            f"{path} has format version {stored['version']}, and this crnn reads up to {FORMAT_VERSION}; "
+            "upgrade crnn"
+        )
+    return stored | {"decoding": {}} if stored["version"] == 1 else stored

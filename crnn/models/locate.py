@@ -5,19 +5,9 @@ from pathlib import Path
 
 from crnn.errors import CrnnError
 from crnn.files.paths import with_home
-from crnn.preprocess import Preprocess
 
 PRETRAINED = "pretrained"
 BUNDLED_FILE = Path(__file__).parent.parent / "assets" / "pretrained.pt"
-
-# For each preset, its layout and its preprocessing.
-PRESETS = {
-    "crnn-pytorch": ("classic", Preprocess(32, 100, mean=0.5, std=0.5)),
-    "chineseocr": ("classic", Preprocess(32, mean=0.5, std=0.5)),
-    "sierkinhane": ("classic", Preprocess(32, None, 160 / 280, "bicubic", mean=0.588, std=0.193)),
-    "clovaai": ("easyocr", Preprocess(32, 100, resample="bicubic", mean=0.5, std=0.5)),
-    "easyocr": ("easyocr", Preprocess(64, resample="bicubic", mean=0.5, std=0.5, pad_to=64)),
-}
 
 
 @dataclass(frozen=True)

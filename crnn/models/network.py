@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from crnn.models.spec import NetworkSpec
+from crnn.models.description import NetworkSpec
 
 
 class Network(nn.Module):

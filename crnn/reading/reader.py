@@ -130,7 +130,7 @@ class Reader:
         return Line(index, grey, colours=image, is_blank=is_blank(grey))
 
     def _batches(self, jobs: list[_Job]) -> Iterator[list[_Job]]:
-        max_padding = _MAX_PADDING if self.engine.description.spec.ignores_padding else 1
+        max_padding = _MAX_PADDING if self.engine.description.spec.family.ignores_padding else 1
         batch: list[_Job] = []
         for job in sorted(jobs, key=lambda job: -job.pixels.shape[-1]):
             widest = (batch[0] if batch else job).pixels.shape[-1]

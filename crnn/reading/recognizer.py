@@ -8,10 +8,11 @@ from typing import Any
 
 from crnn.decoding.choices import ChoicesLike, entries_of
 from crnn.decoding.decoder import Decoder
-from crnn.decoding.language_model import Decoding
+from crnn.decoding.language_model import with_lm
 from crnn.errors import CrnnError
 from crnn.files.images import ImageSource, is_one_image
 from crnn.files.paths import expand
+from crnn.models.description import Decoding
 from crnn.models.locate import PRETRAINED, ForeignOptions
 from crnn.reading.engines import Engine, open_engine
 from crnn.reading.reader import Reader
@@ -53,7 +54,7 @@ class Recognizer:
         `threads` is how many cores to read on; by default OMP_NUM_THREADS, or else all.
         """
         engine = open_engine(checkpoint, ForeignOptions(alphabet, preset, width, mean, std), device, threads)
-        return cls(engine, engine.description.decoding.changed_by(lm), second_look)
+        return cls(engine, with_lm(engine.description.decoding, lm), second_look)
 
     def read(
         self,

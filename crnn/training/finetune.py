@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import torch
 
 from crnn.errors import CrnnError
-from crnn.models.build import build_network
 from crnn.models.carry_over import describe_change, with_alphabet, without_counts
 from crnn.models.checkpoint import Checkpoint, load_checkpoint
 from crnn.models.description import Description
@@ -20,20 +19,6 @@ from crnn.training.sections import FOREIGN_KEYS, FinetuneConfig
 log = logging.getLogger(__name__)
 
 ADAM_EPSILON, _STEADY_EPSILON = 1e-8, 3e-3
-# These layouts' weights are smaller than those that Muon trains, and their batch norm sees the padding.
-_CAUTIOUS: dict[str, object] = {"train.lr": 2e-4, "finetune.freeze_norm": True, "finetune.freeze_early": 0}
-_FOR_PPOCR: dict[str, object] = {
-    "train.optimizer": "adamw",
-    "train.lr": 1e-4,
-    "train.clip": 1,
-    "train.batch_size": 8,
-    "finetune.freeze_early": 0.5,
-    "finetune.blend": 0.2,
-    "data.pool": 16,
-    "data.equal_pixels": False,
-    "synth.max_length": 12,
-}
-_SETTINGS = {"classic": _CAUTIOUS, "easyocr": _CAUTIOUS, "ppocr": _FOR_PPOCR}
 
 
 def load_trained(checkpoint: str, finetune: FinetuneConfig) -> Checkpoint:
@@ -44,7 +29,7 @@ def settings_for(finetune: FinetuneConfig) -> dict[str, object]:
     """Config keys for the checkpoint's network, where the `finetune` config's do not suit it."""
     assert finetune.checkpoint
     with quietly():
-        return _SETTINGS.get(load_trained(finetune.checkpoint, finetune).description.spec.name, {})
+        return dict(load_trained(finetune.checkpoint, finetune).description.spec.family.finetune_defaults)
 
 
 @contextmanager
@@ -63,10 +48,8 @@ def starting_model(config: Config, label_chars: Collection[str]) -> tuple[Checkp
     if config.alphabet == "labels" and not label_chars:
         raise CrnnError("alphabet=labels needs stored lines with text in data.train; or name an alphabet")
     if config.finetune.checkpoint is None:
-        description = Description(
-            config.model.spec(), config.alphabet_for(label_chars), config.model.preprocess()
-        )
-        return Checkpoint(description, build_network(description.spec, description.alphabet.num_classes)), []
+        (spec, preprocess), alphabet = config.model.new_model(), config.alphabet_for(label_chars)
+        return Checkpoint(Description(spec, alphabet, preprocess), spec.build(alphabet.num_classes)), []
 
     trained = load_trained(config.finetune.checkpoint, config.finetune)
     if not config.finetune.lm:
@@ -74,7 +57,7 @@ def starting_model(config: Config, label_chars: Collection[str]) -> tuple[Checkp
     old = trained.description.alphabet
     alphabet = config.alphabet_for(label_chars, old)
     log.info("fine-tuning %s: %s", config.finetune.checkpoint, describe_change(old, alphabet))
-    if config.model.model_fields_set and config.model.spec() != trained.description.spec:
+    if config.model.model_fields_set and config.model.new_model()[0] != trained.description.spec:
         log.warning("the config's model section is ignored: fine-tuning keeps the checkpoint's network")
     return with_alphabet(trained, alphabet), [char for char in alphabet.chars if char not in old]
 

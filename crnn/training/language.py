@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from crnn.decoding.confidence import UNCALIBRATED, fit_calibration
+from crnn.decoding.confidence import fit_calibration
 from crnn.decoding.decoder import Decoder
 from crnn.decoding.doubts import plain_form
 from crnn.decoding.language_model import DEFAULT_WEIGHT
 from crnn.decoding.ngrams import count_grams
 from crnn.evaluation.metrics import Score
 from crnn.evaluation.outcomes import read_source
-from crnn.models.description import Description
+from crnn.models.description import UNCALIBRATED, Description
 from crnn.models.network import Network
 from crnn.reading.engines.with_torch import TorchEngine
 from crnn.reading.reader import Reader

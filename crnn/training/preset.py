@@ -10,7 +10,6 @@ from crnn.decoding.decoder import Decoder
 from crnn.errors import CrnnError
 from crnn.evaluation.metrics import Score, fold
 from crnn.evaluation.outcomes import read_source
-from crnn.models.vgg.importing import presets_for
 from crnn.reading.engines.with_torch import TorchEngine
 from crnn.reading.reader import Reader
 from crnn.training.config import Config
@@ -30,8 +29,8 @@ def with_preset(config: Config) -> Config:
     if not (finetune.checkpoint and finetune.alphabet) or finetune.preset:
         return config
     with quietly():
-        presets = presets_for(load_trained(finetune.checkpoint, finetune).description.spec.name)
-        if not presets:
+        spec = load_trained(finetune.checkpoint, finetune).description.spec
+        if not (presets := spec.family.presets(spec)):
             return config
         sources = [open_entry(entry) for entry in config.data.train + config.data.val if entry.path]
         trials = {name: _tried(finetune.model_copy(update={"preset": name}), sources) for name in presets}

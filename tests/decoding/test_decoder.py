@@ -7,8 +7,9 @@ from crnn.alphabet import Alphabet
 from crnn.decoding.alignment import spans
 from crnn.decoding.confidence import calibrated, fit_calibration
 from crnn.decoding.decoder import Decoder
-from crnn.decoding.language_model import Decoding
+from crnn.decoding.language_model import with_lm
 from crnn.decoding.scores import Scores
+from crnn.models.description import Decoding
 
 ALPHABET = Alphabet("ab-")
 
@@ -57,5 +58,5 @@ def test_a_calibration_is_recovered_from_outcomes_and_corrects_confidence():
     fitted = fit_calibration(list(zip(raw, rng.random(len(raw)) < true, strict=True)))
     assert fitted == pytest.approx((0.6, -0.8), abs=0.1) and fit_calibration([]) == (1, 0)
     scores = Scores.of_all(np.log([[0.05, 0.9, 0.04, 0.01]]))
-    found = Decoder(ALPHABET, Decoding(calibration=fitted).changed_by("none"), alternatives=2)(scores)
+    found = Decoder(ALPHABET, with_lm(Decoding(calibration=fitted), "none"), alternatives=2)(scores)
     assert found.confidence == found.alternatives[0][1] == pytest.approx(0.627, abs=0.03)

@@ -5,9 +5,10 @@ from random import Random
 import pytest
 
 from crnn.decoding import ngrams
-from crnn.decoding.language_model import Decoding, LanguageModel
+from crnn.decoding.language_model import LanguageModel
 from crnn.decoding.ngrams import Ngrams, builtin_grams, count_grams
 from crnn.files.words import everyday_topics, lines_of
+from crnn.models.description import Decoding
 
 
 def plainly_counted(lines):

@@ -13,11 +13,12 @@ from crnn.alphabet import Alphabet
 from crnn.decoding.beam import BeamSearch
 from crnn.decoding.decoder import Decoder
 from crnn.decoding.doubts import NEAR_TIE
-from crnn.decoding.language_model import Decoding, LanguageModel
+from crnn.decoding.language_model import LanguageModel, with_lm
 from crnn.decoding.likelihood import forced_path, log_likelihoods
 from crnn.decoding.ngrams import count_grams
 from crnn.decoding.pattern import Pattern
 from crnn.decoding.scores import Scores
+from crnn.models.description import Decoding
 from crnn.reading.engines.with_torch import top_scores
 
 
@@ -194,7 +195,7 @@ def test_alternatives_are_the_likeliest_texts_and_leave_the_reading_alone():
 def test_the_language_model_mends_words_in_either_script_and_spares_what_is_clear(seen, meant):
     alphabet = Alphabet(dict.fromkeys(seen + meant))
     place = next(place for place in range(2) if seen[place] != meant[place])
-    decoder = Decoder(alphabet, Decoding().changed_by("builtin"))
+    decoder = Decoder(alphabet, with_lm(Decoding(), "builtin"))
     doubtful = spoken(seen, alphabet, [(place, meant[place], 0.3)])
     assert "".join(decoder(doubtful).chars) == meant and "".join(Decoder(alphabet)(doubtful).chars) == seen
     assert "".join(decoder(spoken(seen, alphabet)).chars) == seen
@@ -226,12 +227,12 @@ def test_a_users_words_join_the_language_model(tmp_path):
     alphabet = Alphabet("骁晓腾")
     doubtful = spoken("晓腾", alphabet, [(0, "骁", 0.1)])
     texts = [
-        "".join(Decoder(alphabet, Decoding().changed_by(lm))(doubtful).chars)
+        "".join(Decoder(alphabet, with_lm(Decoding(), lm))(doubtful).chars)
         for lm in ("builtin", tmp_path / "words.txt")
     ]
     assert texts == ["晓腾", "骁腾"]
     with pytest.raises(CrnnError, match="no file bultin"):
-        Decoding().changed_by("bultin")
+        with_lm(Decoding(), "bultin")
 
 
 def test_the_top_classes_decode_as_all_do():

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from crnn.models.build import build_network
-from crnn.models.config import CLASSIC_CHANNELS
-from crnn.models.spec import NetworkSpec
+from crnn.models.description import NetworkSpec
+from crnn.models.vgg import CLASSIC_CHANNELS
 
 SPECS = {
     "classic": NetworkSpec("classic", 32, CLASSIC_CHANNELS, 256),
@@ -28,7 +27,7 @@ def foreign_weights():
     return {
         layout: {
             key: torch.from_numpy(seeded(key, tuple(value.shape))).float()
-            for key, value in build_network(spec, 12).state_dict().items()
+            for key, value in spec.build(12).state_dict().items()
             if value.ndim
         }
         for layout, spec in SPECS.items()

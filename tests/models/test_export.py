@@ -12,6 +12,7 @@ from crnn.cli import main
 from crnn.models import export
 from crnn.models.checkpoint import load_checkpoint
 from crnn.models.locate import BUNDLED_FILE
+from crnn.training.export import rendered_lines
 
 ROOT = Path(__file__).parents[2]
 SAMPLE = ROOT / "data" / "sample"
@@ -55,7 +56,7 @@ def test_int8_takes_a_network_whose_layers_hold_equal_weights(tmp_path):
             block.second.norm.weight.data.zero_()
             block.second.norm.bias.data.zero_()
             block.first.load_state_dict(block.second.state_dict())
-    export.export_onnx(checkpoint, tmp_path / "model.onnx", int8=True)
+    export.export_onnx(checkpoint, tmp_path / "model.onnx", True, rendered_lines)
     kinds = {node.op_type for node in onnx.load(tmp_path / "model.onnx").graph.node}
     assert "QLinearConv" in kinds and "Conv" not in kinds
 
@@ -85,7 +86,7 @@ def test_an_export_that_differs_from_the_original_is_not_written(trained, tmp_pa
     wrong_graph = export._traced(other)
     monkeypatch.setattr(export, "_traced", lambda _: wrong_graph)
     with pytest.raises(CrnnError, match="not written"):
-        export.export_onnx(load_checkpoint(trained), tmp_path / "model.onnx")
+        export.export_onnx(load_checkpoint(trained), tmp_path / "model.onnx", False, rendered_lines)
     assert not list(tmp_path.iterdir())
 
 

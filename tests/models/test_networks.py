@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from crnn.models.build import build_network
 from crnn.models.config import ModelConfig
+from crnn.models.description import NetworkSpec
 from crnn.models.native.winograd import conv3x3
-from crnn.models.spec import NetworkSpec
 from crnn.models.vgg.network import _block, _recur
 
 MODERN = [ModelConfig(size="tiny"), ModelConfig(size="small"), ModelConfig(size="tiny", height=48)]
@@ -15,14 +14,14 @@ SMALL_VGG = (8, 8, 16, 16, 16, 16, 16)
 @pytest.mark.parametrize(
     "spec",
     [
-        *(config.spec() for config in MODERN),
-        ModelConfig(size="base").spec(),
+        *(config.new_model()[0] for config in MODERN),
+        ModelConfig(size="base").new_model()[0],
         NetworkSpec("classic", 32, SMALL_VGG, 8),
         NetworkSpec("easyocr", 64, SMALL_VGG, 8),
     ],
 )
 def test_the_frame_count_is_known_for_any_width(spec):
-    network = build_network(spec, 5).eval()
+    network = spec.build(5).eval()
     for width in (8, 9, 15, 16, 31, 100, 203):
         logits = network(torch.zeros(1, 1, spec.height, width), torch.tensor([width]))
         assert logits.shape == (1, spec.frames(width), 5)
@@ -32,7 +31,7 @@ def test_the_frame_count_is_known_for_any_width(spec):
 @torch.no_grad()
 def test_padding_never_reaches_a_line(config):
     torch.manual_seed(0)
-    network = build_network(config.spec(), 7)
+    network = config.new_model()[0].build(7)
     for name, tensor in network.state_dict().items():
         if name.endswith(("norm.bias", "running_mean")):
             tensor.normal_(std=0.5)
@@ -57,10 +56,11 @@ def test_winograds_convolution_has_torchs_values_and_gradients(height, width):
 
 
 @pytest.mark.parametrize(
-    "spec", [MODERN[0].spec(), *(NetworkSpec(name, 32, SMALL_VGG, 8) for name in ("classic", "easyocr"))]
+    "spec",
+    [MODERN[0].new_model()[0], *(NetworkSpec(name, 32, SMALL_VGG, 8) for name in ("classic", "easyocr"))],
 )
 def test_the_backbone_is_what_runs_so_compiling_it_counts(spec):
-    network, calls = build_network(spec, 5), []
+    network, calls = spec.build(5), []
     network.backbone.register_forward_hook(lambda *_: calls.append(1))
     network(torch.zeros(2, 1, 32, 40), torch.tensor([40, 40]))
     assert calls == [1]

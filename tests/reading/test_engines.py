@@ -13,13 +13,11 @@ from crnn import CrnnError, Recognizer
 from crnn.alphabet import BLANK, Alphabet
 from crnn.cores import reading_threads, usable_cores
 from crnn.decoding.scores import PLAUSIBLE
-from crnn.models import export as plain
-from crnn.models.build import build_network
 from crnn.models.checkpoint import load_checkpoint, save_checkpoint
-from crnn.models.description import Description
+from crnn.models.description import Description, NetworkSpec
+from crnn.models.export import export_onnx
 from crnn.models.locate import BUNDLED_FILE
 from crnn.models.native.bundle import write_graph
-from crnn.models.spec import NetworkSpec
 from crnn.preprocess import Preprocess, stack
 from crnn.reading.engines.bundled import BUNDLED_GRAPH, BundledEngine
 from crnn.reading.engines.with_torch import TorchEngine, without_tf32
@@ -37,7 +35,7 @@ def noise(height, widths=(8, 9, 37, 100, 231)):
 def random_checkpoint(path, spec):
     torch.manual_seed(0)
     model = Description(spec, Alphabet("0123456789中文识别"), Preprocess(spec.height))
-    network = build_network(spec, model.alphabet.num_classes)
+    network = spec.build(model.alphabet.num_classes)
     with torch.no_grad():  # Lively weights, so that a mistake in any layer shows in the scores.
         for layer in network.cnn.modules():
             if isinstance(layer, torch.nn.BatchNorm2d):
@@ -58,7 +56,7 @@ def random_checkpoint(path, spec):
 def test_the_graph_gives_torchs_scores(tmp_path, spec, int8, tolerance):
     files, lines = (tmp_path / "graph.onnx", tmp_path / "model.pt"), noise(spec.height)
     checkpoint = random_checkpoint(files[1], spec)
-    write_graph(*files[::-1], int8, noise(spec.height, [300] * 4))
+    write_graph(*files[::-1], int8, lambda *_: noise(spec.height, [300] * 4))
     engines = TorchEngine(checkpoint.description, checkpoint.network), BundledEngine(files=files)
     expected, found = (
         np.exp(np.concatenate([line.log_probs for line in engine.scores(*stack(lines))]))
@@ -71,7 +69,7 @@ def test_the_graph_gives_torchs_scores(tmp_path, spec, int8, tolerance):
 def test_the_gate_skips_its_frames_and_changes_no_other(tmp_path, int8):
     files, batch = (tmp_path / "graph.onnx", tmp_path / "model.pt"), stack(noise(32, [400]))
     network = random_checkpoint(files[1], GATED).network
-    write_graph(*files[::-1], int8, noise(32, [300] * 4))
+    write_graph(*files[::-1], int8, lambda *_: noise(32, [300] * 4))
     with torch.no_grad():
         odds = network.gate(network.features(*map(torch.from_numpy, batch)))[0, :, 0].numpy()
     for blank_from in (np.median(odds), -np.inf, np.inf):
@@ -85,9 +83,9 @@ def test_the_gate_skips_its_frames_and_changes_no_other(tmp_path, int8):
         assert (np.delete(kept, gated.classes, 1) <= PLAUSIBLE).all()
 
 
-def test_a_gated_model_exports(tmp_path, monkeypatch):
-    monkeypatch.setattr(plain, "rendered_lines", lambda _: noise(32, [3000]))  # Rendering takes seconds.
-    assert plain.export_onnx(random_checkpoint(tmp_path / "model.pt", GATED), tmp_path / "model.onnx") < 1e-4
+def test_a_gated_model_exports(tmp_path):
+    checkpoint = random_checkpoint(tmp_path / "model.pt", GATED)
+    assert export_onnx(checkpoint, tmp_path / "model.onnx", False, lambda *_: noise(32, [3000])) < 1e-4
 
 
 def test_the_bundled_graph_reads_as_its_checkpoint_does_in_torch(recognizer):

@@ -7,8 +7,8 @@ import torch
 from crnn import Recognizer
 from crnn.config import load_config
 from crnn.data.sources import open_source
-from crnn.decoding.language_model import Decoding
 from crnn.decoding.ngrams import count_grams
+from crnn.models.description import Decoding
 from crnn.reading.engines.with_onnx import OnnxEngine
 from crnn.training.language import with_fitted_decoding
 from crnn.training.ranks import Ranks

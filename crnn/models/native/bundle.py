@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,38 +11,38 @@ import torch
 from torch import Tensor, nn
 
 from crnn.errors import CrnnError
-from crnn.models import seal
 from crnn.models.checkpoint import load_checkpoint
-from crnn.models.export_steps import rendered_lines, write_checked
+from crnn.models.export import CALIBRATION_LINES, write_checked
+from crnn.models.family import SampleLines
 from crnn.models.native.line_graph import FloatGraph, Int8Graph, Ranges
 from crnn.models.native.network import ModernCrnn
-from crnn.models.sessions import METADATA_KEY
+from crnn.models.sessions import METADATA_KEY, WEIGHTS_KEY, open_session, weights_checksum
 from crnn.preprocess import stack
-from crnn.reading.engines.bundled import BundledEngine
-from crnn.reading.engines.with_torch import TorchEngine
 
-_CALIBRATION_LINES, _CHECKED_LINES = 200, 16
+_CHECKED_LINES = 16
 _UNCLIPPED = 0.9  # The share of lines whose every value a layer's range holds. The rest would coarsen it.
 
 
-def write_graph(weights: Path, path: Path, int8: bool = True, lines: list[np.ndarray] | None = None) -> float:
-    """Returns how far its probabilities are from torch's. `lines` are inputs, by default rendered ones."""
+def write_graph(weights: Path, path: Path, int8: bool, sample_lines: SampleLines) -> float:
+    """Returns how far its probabilities are from torch's."""
     checkpoint, stored = load_checkpoint(weights), weights.read_bytes()
     model, network = checkpoint.description, checkpoint.network
     if not isinstance(network, ModernCrnn):
         raise CrnnError(f"{weights} holds a {model.spec.name} network; only a modern one can be bundled")
-    lines = lines or rendered_lines(model.preprocess, _CALIBRATION_LINES if int8 else _CHECKED_LINES)
+    lines = sample_lines(model.preprocess, CALIBRATION_LINES if int8 else _CHECKED_LINES)
     graph = Int8Graph(network, stored, _ranges(network, lines)) if int8 else FloatGraph(network, stored)
 
-    def gaps_of(file: Path) -> list[np.ndarray]:
-        engines = TorchEngine(model, network), BundledEngine(files=(file, weights))
-        batch = stack(lines[:_CHECKED_LINES])
-        pairs = zip(*(engine.scores(*batch) for engine in engines), strict=True)
-        return [np.abs(np.exp(one.log_probs) - np.exp(other.log_probs)).max(1) for one, other in pairs]
+    def gaps_of(file: Path) -> Iterator[np.ndarray]:
+        session = open_session(file, "cpu", weights=weights)
+        for images, widths in (stack([line]) for line in lines[:_CHECKED_LINES]):
+            with torch.no_grad():
+                expected = network(torch.from_numpy(images), torch.from_numpy(widths))[0].softmax(1).numpy()
+            inputs = {"image": images, "blank_from": np.array(np.inf, np.float32)}
+            yield np.abs(session.run(["chances"], inputs)[0] - expected).max(1)
 
     metadata = {
         METADATA_KEY: json.dumps(model.to_plain(), ensure_ascii=False, separators=(",", ":")),
-        seal.WEIGHTS_KEY: seal.of_weights(stored),
+        WEIGHTS_KEY: weights_checksum(stored),
     }
     return write_checked(graph.model(), metadata, path, int8, gaps_of)
 

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
 from crnn.models.native.network import ModernCrnn
-from crnn.models.ppocr.skeleton import onnx_module
 from crnn.models.sessions import WEIGHTS_NAME
 
 _OPSET, _CONTRIB = 17, "com.microsoft"
@@ -36,12 +36,12 @@ class FloatGraph:
     """
 
     def __init__(self, network: ModernCrnn, stored: bytes) -> None:
-        self._onnx, self._network, self._stored = onnx_module(), network, stored
+        self._network, self._stored = network, stored
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
 
     def model(self) -> Any:
-        network, helper = self._network, self._onnx.helper
+        network = self._network
         x = self._linear(self._cnn(self._op("Transpose", "image", perm=(0, 1, 3, 2))), network.columns)
         for layer in network.rnn:
             x = self._op("Add", x, self._bilstm(self._norm(x, layer.norm), layer))
@@ -59,7 +59,10 @@ class FloatGraph:
         graph = helper.make_graph(
             self._nodes,
             "line",
-            [typed("image", _FLOAT, [1, 1, network.spec.height, "width"]), typed("blank_from", _FLOAT, [])],
+            [
+                typed("image", _FLOAT, [1, 1, network.spec.height, "width"]),
+                typed("blank_from", _FLOAT, []),
+            ],
             list(map(helper.make_empty_tensor_value_info, outputs)),
             self._constants,
         )
@@ -130,23 +133,20 @@ class FloatGraph:
         data, name = tensor.detach().half().numpy().tobytes(), f"c{len(self._constants)}"
         place = {"location": WEIGHTS_NAME, "offset": self._stored.index(data), "length": len(data)}
         entries = [{"key": key, "value": str(value)} for key, value in place.items()]
-        self._constants.append(
-            self._onnx.TensorProto(
-                name=name, dims=tensor.shape, data_type=_FLOAT16, data_location=1, external_data=entries
-            )
-        )
+        external: dict[str, Any] = {"data_location": TensorProto.EXTERNAL, "external_data": entries}
+        self._constants.append(TensorProto(name=name, dims=tensor.shape, data_type=_FLOAT16, **external))
         return self._op("Cast", name, to=_FLOAT)
 
     def _op(self, kind: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> Any:
         """Adds a node, and names its output or outputs. An input is a name, or a constant's value."""
         names = [f"n{len(self._nodes)}.{place}" for place in range(outputs)]
         given = [each if isinstance(each, str) else self._constant(each) for each in inputs]
-        self._nodes.append(self._onnx.helper.make_node(kind, given, names, **attributes))
+        self._nodes.append(helper.make_node(kind, given, names, **attributes))
         return names if outputs > 1 else names[0]
 
     def _constant(self, value: Any) -> str:
         name = f"c{len(self._constants)}"
-        self._constants.append(self._onnx.numpy_helper.from_array(np.asarray(value), name))
+        self._constants.append(numpy_helper.from_array(np.asarray(value), name))
         return name
 
 

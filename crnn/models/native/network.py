@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from crnn.models.description import NetworkSpec
 from crnn.models.native import winograd
 from crnn.models.network import Network
-from crnn.models.spec import NetworkSpec
 
 
 class ModernCrnn(Network):
@@ -45,7 +45,7 @@ class _Cnn(nn.Module):
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
         stem, *stages = spec.channels
-        self.layers = nn.ModuleList([_Conv(spec.input_channels, stem, (2, 2))])
+        self.layers = nn.ModuleList([_Conv(spec.family.input_channels, stem, (2, 2))])
         self.strides = [2]
         for before, after, blocks, across in zip(spec.channels, stages, spec.blocks, (2, 2, 1), strict=False):
             self.layers.extend(

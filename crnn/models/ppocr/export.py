@@ -15,7 +15,8 @@ from crnn.alphabet import Alphabet
 from crnn.errors import CrnnError
 from crnn.models.carry_over import with_alphabet
 from crnn.models.checkpoint import Checkpoint
-from crnn.models.export_steps import quantised, rendered_lines, traced, write_checked
+from crnn.models.export import CALIBRATION_LINES, quantised, traced, write_checked
+from crnn.models.family import SampleLines
 from crnn.models.ppocr.importing import CHARACTERS_KEY, DECODING_KEY, HEIGHT, LEAST_WIDTH, preprocess_for
 from crnn.models.ppocr.network import GraphNetwork
 from crnn.models.ppocr.skeleton import put_together
@@ -26,14 +27,14 @@ _CHECKED_BATCHES = (slice(0, 1), slice(1, 4), slice(4, 12))
 _LUMA_OF_BGR = (0.114, 0.587, 0.299)
 
 
-def export_for_ppocr(checkpoint: Checkpoint, path: Path, int8: bool = False) -> float:
+def export_for_ppocr(checkpoint: Checkpoint, path: Path, int8: bool, sample_lines: SampleLines) -> float:
     """Returns how far the file's probabilities are from the original's."""
     checkpoint = _with_space_last(checkpoint)
     model, network = checkpoint.description, checkpoint.network
     if isinstance(network, GraphNetwork):
         if int8:
             raise CrnnError("a PP-OCR network is written as the graph that it came as; leave out `int8`")
-        lines = rendered_lines(model.preprocess, _CHECKED_BATCHES[-1].stop)
+        lines = sample_lines(model.preprocess, _CHECKED_BATCHES[-1].stop)
         weights = {name: each.contiguous().numpy() for name, each in network.graph_weights().items()}
         graph = put_together(model.spec.graph, weights)
 
@@ -41,7 +42,7 @@ def export_for_ppocr(checkpoint: Checkpoint, path: Path, int8: bool = False) -> 
             return network(images, torch.zeros(1)).softmax(2)
 
     else:
-        original, lines = _Adapter(checkpoint).eval(), rendered_lines(preprocess_for())
+        original, lines = _Adapter(checkpoint).eval(), sample_lines(preprocess_for(), CALIBRATION_LINES)
         example = (torch.ones(2, 3, HEIGHT, LEAST_WIDTH),)
         graph = traced(
             original, example, {"x": {0: "lines", 3: "width"}}, {"probabilities": {0: "lines", 1: "frames"}}

@@ -8,18 +8,16 @@ from typing import Any
 import numpy as np
 
 from crnn.alphabet import Alphabet
-from crnn.decoding.language_model import Decoding
 from crnn.errors import CrnnError
 from crnn.files.alphabets import load_alphabet
-from crnn.models.description import Description
+from crnn.models.description import Decoding, Description, NetworkSpec
 from crnn.models.locate import ForeignOptions
-from crnn.models.spec import NetworkSpec
 from crnn.preprocess import Preprocess
 
 CHARACTERS_KEY, DECODING_KEY = "character", "crnn_decoding"
 HEIGHT, LEAST_WIDTH = 48, 320
-_LSTM_HEIGHT = 32  # Up to v2. Those files may not state their height.
-_LSTM_NODE = b'"\x04LSTM'
+# For a file that does not state its height: up to v2, a frame takes 4 pixels and a line is 32 high.
+_HEIGHT_BY_STRIDE = {4: 32}
 
 
 def preprocess_for(height: int = HEIGHT) -> Preprocess:
@@ -34,16 +32,18 @@ def kind_of(session: Any) -> str:
     return kinds.get(len(outputs[0].shape), "") if takes_images and is_map and len(outputs) == 1 else ""
 
 
-def describe_ppocr(session: Any, path: Path, options: ForeignOptions) -> Description:
-    _require_recogniser(session, path)
+def describe_onnx(session: Any, options: ForeignOptions, path: Path) -> Description | None:
+    if not _is_recogniser(session, path):
+        return None
     if replace(options, alphabet=None) != ForeignOptions():
         raise CrnnError(
             f"{path} is a PP-OCR recogniser, whose preprocessing is fixed; give at most `alphabet`"
         )
-    height = session.get_inputs()[0].shape[2]
-    if not isinstance(height, int) or height < 1:
-        height = _LSTM_HEIGHT if _LSTM_NODE in path.read_bytes() else HEIGHT
-    frames, classes = _tried(session, path, height)
+    stated = session.get_inputs()[0].shape[2]
+    stated = stated if isinstance(stated, int) and stated > 0 else None
+    frames, classes = _tried(session, path, stated or HEIGHT)
+    stride = round(2 * LEAST_WIDTH / frames)
+    height = stated or _HEIGHT_BY_STRIDE.get(stride, HEIGHT)
     metadata = session.get_modelmeta().custom_metadata_map
     if options.alphabet is not None:
         alphabet = load_alphabet(options.alphabet, classes=classes)
@@ -55,13 +55,12 @@ def describe_ppocr(session: Any, path: Path, options: ForeignOptions) -> Descrip
                 "give its dictionary, such as ppocr_keys_v1.txt, as `alphabet=FILE`"
             )
         alphabet = Alphabet([*chars, " "][: classes - 1])
-    spec = NetworkSpec("ppocr", height, (), 0, stride=round(2 * LEAST_WIDTH / frames))
-    return Description(
-        spec, alphabet, preprocess_for(height), Decoding(**json.loads(metadata.get(DECODING_KEY, "{}")))
-    )
+    decoding = Decoding.from_plain(json.loads(metadata.get(DECODING_KEY, "{}")))
+    spec = NetworkSpec("ppocr", height, (), 0, stride=stride)
+    return Description(spec, alphabet, preprocess_for(height), decoding)
 
 
-def _require_recogniser(session: Any, path: Path) -> None:
+def _is_recogniser(session: Any, path: Path) -> bool:
     kind = kind_of(session)
     if kind == "detector":
         raise CrnnError(
@@ -71,15 +70,7 @@ def _require_recogniser(session: Any, path: Path) -> None:
         raise CrnnError(
             f"{path} is a classifier, such as PP-OCR's for a line's direction; give a recogniser (rec)"
         )
-    if not kind:
-        shapes = [
-            ", ".join(f"{each.name} {each.shape}" for each in side)
-            for side in (session.get_inputs(), session.get_outputs())
-        ]
-        raise CrnnError(
-            f"{path} is neither crnn's export nor a PP-OCR recogniser: it takes {shapes[0]} and gives "
-            f"{shapes[1]}"
-        )
+    return kind == "recogniser"
 
 
 def _tried(session: Any, path: Path, height: int) -> tuple[int, int]:

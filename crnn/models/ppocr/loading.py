@@ -2,26 +2,22 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
 from crnn.errors import CrnnError
+from crnn.models.checkpoint import Checkpoint
 from crnn.models.description import Description
-from crnn.models.locate import ForeignOptions
-from crnn.models.ppocr.importing import LEAST_WIDTH, describe_ppocr
+from crnn.models.ppocr.importing import LEAST_WIDTH
 from crnn.models.ppocr.network import GraphNetwork
 from crnn.models.ppocr.skeleton import taken_apart
-from crnn.models.sessions import METADATA_KEY, open_session
 
 _TOLERANCE = 2e-3  # In any probability.
 
 
-def load_ppocr(path: Path, options: ForeignOptions) -> tuple[Description, GraphNetwork]:
-    session = open_session(path, "cpu")
-    if METADATA_KEY in session.get_modelmeta().custom_metadata_map:
-        raise CrnnError(f"{path} is an exported model, which only demo and eval take; give the .pt file")
-    model = describe_ppocr(session, path, options)
+def load_graph(model: Description, session: Any, path: Path) -> Checkpoint:
     graph, weights = taken_apart(path.read_bytes())
     model = replace(model, spec=replace(model.spec, graph=graph))
     try:
@@ -47,4 +43,4 @@ def load_ppocr(path: Path, options: ForeignOptions) -> tuple[Description, GraphN
         raise CrnnError(
             f"{path}: crnn can read it, but in torch its frames differ from ONNX Runtime's, by {gap:.2g}"
         )
-    return model, network
+    return Checkpoint(model, network)

@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import onnx
 import torch
 from torch import Tensor, nn
 
 from crnn.errors import CrnnError
+from crnn.models.description import NetworkSpec
 from crnn.models.network import Network
 from crnn.models.ppocr.operators import OPERATORS
-from crnn.models.ppocr.skeleton import head_of, is_weight, onnx_module, parsed, tensors_of
-from crnn.models.spec import NetworkSpec
+from crnn.models.ppocr.skeleton import head_of, is_weight, parsed, tensors_of
 
 
 class _Node(NamedTuple):
@@ -34,7 +35,7 @@ class GraphNetwork(Network):
             raise CrnnError(
                 f"crnn can read it, but cannot train these of its operators: {', '.join(unknown)}"
             )
-        to_array = onnx_module().numpy_helper.to_array
+        to_array = onnx.numpy_helper.to_array
         self._constants = {
             name: torch.tensor(to_array(each)) for name, each in tensors.items() if not is_weight(each)
         }
@@ -102,7 +103,7 @@ class _Part(nn.Module):
 
 def _nodes_behind(model: Any, output: str) -> list[_Node]:
     """Those that `output` needs, in order."""
-    onnx, needed, nodes = onnx_module(), {output}, []
+    needed, nodes = {output}, []
 
     def value_of(attribute: Any) -> Any:
         is_tensor = attribute.type == onnx.AttributeProto.TENSOR

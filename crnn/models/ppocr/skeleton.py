@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import onnx
 
 from crnn.errors import CrnnError
-
-INSTALL_HINT = "pip install onnx onnxruntime"
 
 
 class Head(NamedTuple):
@@ -20,17 +19,8 @@ class Head(NamedTuple):
     bias: str
 
 
-def onnx_module() -> Any:
-    try:
-        import onnx
-    except ImportError as error:
-        raise CrnnError(f"this needs ONNX and ONNX Runtime: {INSTALL_HINT}") from error
-    return onnx
-
-
 def taken_apart(data: bytes) -> tuple[str, dict[str, np.ndarray]]:
     """The graph as text for a checkpoint, and by name the weights that it then lacks."""
-    onnx = onnx_module()
     model, weights = onnx.load_from_string(data), {}
     for name, tensor in tensors_of(model).items():
         if is_weight(tensor):
@@ -42,12 +32,12 @@ def taken_apart(data: bytes) -> tuple[str, dict[str, np.ndarray]]:
 
 
 def parsed(skeleton: str) -> Any:
-    return onnx_module().load_from_string(zlib.decompress(base64.b64decode(skeleton)))
+    return onnx.load_from_string(zlib.decompress(base64.b64decode(skeleton)))
 
 
 def put_together(skeleton: str, weights: Mapping[str, np.ndarray]) -> Any:
     """The output layer may have any number of classes."""
-    onnx, model = onnx_module(), parsed(skeleton)
+    model = parsed(skeleton)
     for name, tensor in tensors_of(model).items():
         if is_weight(tensor):
             tensor.CopyFrom(onnx.numpy_helper.from_array(weights[name], tensor.name))

@@ -4,17 +4,24 @@ import logging
 import math
 from dataclasses import replace
 from pathlib import Path
-
-from torch import Tensor
+from typing import Any
 
 from crnn.errors import CrnnError
 from crnn.files.alphabets import load_alphabet
-from crnn.models.description import Description
-from crnn.models.locate import PRESETS, ForeignOptions
-from crnn.models.spec import NetworkSpec
+from crnn.models.description import Description, NetworkSpec
+from crnn.models.locate import ForeignOptions
 from crnn.preprocess import MIN_WIDTH, Preprocess
 
 log = logging.getLogger(__name__)
+
+# For each preset, its layout and its preprocessing.
+PRESETS = {
+    "crnn-pytorch": ("classic", Preprocess(32, 100, mean=0.5, std=0.5)),
+    "chineseocr": ("classic", Preprocess(32, mean=0.5, std=0.5)),
+    "sierkinhane": ("classic", Preprocess(32, None, 160 / 280, "bicubic", mean=0.588, std=0.193)),
+    "clovaai": ("easyocr", Preprocess(32, 100, resample="bicubic", mean=0.5, std=0.5)),
+    "easyocr": ("easyocr", Preprocess(64, resample="bicubic", mean=0.5, std=0.5, pad_to=64)),
+}
 
 # For each layout: its convolutions, its first LSTM, its output layer, and the preset to guess.
 _LAYOUTS = {
@@ -28,8 +35,9 @@ _LAYOUTS = {
 }
 
 
-def describe_foreign(weights: dict[str, Tensor], options: ForeignOptions, path: Path) -> Description:
-    layout = _layout_of(weights, path)
+def describe_weights(weights: dict[str, Any], options: ForeignOptions, path: Path) -> Description | None:
+    if (layout := _layout_of(weights)) is None:
+        return None
     convolutions, lstm, head, guess = _LAYOUTS[layout]
     classes = len(weights[f"{head}.weight"])
     if options.alphabet is None:
@@ -38,39 +46,30 @@ def describe_foreign(weights: dict[str, Tensor], options: ForeignOptions, path: 
             f"give `alphabet=FILE` with its {classes - 1:,} characters"
         )
     alphabet = load_alphabet(options.alphabet, classes=classes)
-    preset = options.preset or guess
-    preprocess = _adjusted(_preset(preset, layout, path), options)
+    channels = tuple(len(weights[f"{name}.weight"]) for name in convolutions)
+    spec = NetworkSpec(layout, 0, channels, weights[f"{lstm}.weight_hh_l0"].shape[-1])
+    preset, presets = options.preset or guess, presets_for(spec)
+    if preset not in presets:
+        raise CrnnError(f"preset {preset} does not fit {path}; its layout takes {', '.join(presets)}")
+    preprocess = _adjusted(PRESETS[preset][1], options)
     log.log(
         logging.INFO if options.preset else logging.WARNING,
         "%s: preset %s (height %d, width %s, mean %g, std %g)%s",
         *(path, preset, preprocess.height, preprocess.width or "by ratio", preprocess.mean, preprocess.std),
-        "" if options.preset else f". This is a guess: `preset` takes {', '.join(presets_for(layout))}",
+        "" if options.preset else f". This is a guess: `preset` takes {', '.join(presets)}",
     )
-    channels = tuple(len(weights[f"{name}.weight"]) for name in convolutions)
-    spec = NetworkSpec(layout, preprocess.height, channels, weights[f"{lstm}.weight_hh_l0"].shape[-1])
-    return Description(spec, alphabet, preprocess)
+    return Description(replace(spec, height=preprocess.height), alphabet, preprocess)
 
 
-def _layout_of(weights: dict[str, Tensor], path: Path) -> str:
+def _layout_of(weights: dict[str, Any]) -> str | None:
     for layout, (convolutions, lstm, head, _) in _LAYOUTS.items():
         if {f"{lstm}.weight_hh_l0", *(f"{name}.weight" for name in (*convolutions, head))} <= weights.keys():
             return layout
-    raise CrnnError(
-        f"{path} is not a CRNN of crnn, crnn.pytorch or EasyOCR (VGG, BiLSTM and CTC): "
-        f"its weights begin with {', '.join(list(weights)[:3])}"
-    )
+    return None
 
 
-def presets_for(layout: str) -> list[str]:
-    return [name for name, (presets_layout, _) in PRESETS.items() if presets_layout == layout]
-
-
-def _preset(name: str, layout: str, path: Path) -> Preprocess:
-    if name not in presets_for(layout):
-        raise CrnnError(
-            f"preset {name} does not fit {path}; its layout takes {', '.join(presets_for(layout))}"
-        )
-    return PRESETS[name][1]
+def presets_for(spec: NetworkSpec) -> list[str]:
+    return [name for name, (layout, _) in PRESETS.items() if layout == spec.name]
 
 
 def _adjusted(preprocess: Preprocess, options: ForeignOptions) -> Preprocess:

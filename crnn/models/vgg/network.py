@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
+from crnn.models.description import NetworkSpec
 from crnn.models.network import Network
-from crnn.models.spec import NetworkSpec
 
 Recur = Callable[[nn.Module, Tensor, Tensor], Tensor]
 
@@ -90,7 +90,7 @@ class EasyOcrCrnn(_VggCrnn):
 
 
 def _convolutions(spec: NetworkSpec, unbiased: tuple[int, ...] = ()) -> list[nn.Conv2d]:
-    pairs = zip((spec.input_channels, *spec.channels), spec.channels, strict=False)
+    pairs = zip((spec.family.input_channels, *spec.channels), spec.channels, strict=False)
     return [
         nn.Conv2d(inputs, outputs, 3 if index < 6 else 2, padding=int(index < 6), bias=index not in unbiased)
         for index, (inputs, outputs) in enumerate(pairs)

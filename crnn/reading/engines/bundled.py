@@ -1,6 +1,5 @@
 """Running the bundled model on a CPU, with ONNX Runtime and no torch."""
 
-import json
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,8 @@ from crnn.alphabet import BLANK
 from crnn.cores import reading_threads
 from crnn.decoding.scores import IMPOSSIBLE, Scores
 from crnn.models.description import Description
-from crnn.models.locate import BUNDLED_FILE
-from crnn.models.sessions import METADATA_KEY, open_session
+from crnn.models.locate import BUNDLED_FILE, ForeignOptions
+from crnn.models.sessions import describe_session, open_session
 from crnn.reading.engines.with_onnx import scores_of
 
 BUNDLED_GRAPH = BUNDLED_FILE.with_suffix(".onnx")  # From tools/bundle_weights.py.
@@ -54,8 +53,7 @@ class BundledEngine:
 
 def _opened(graph: Path, weights: Path) -> tuple[Any, Description]:
     session = open_session(graph, "cpu", weights=weights)
-    stored = json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY])
-    return session, Description.from_plain(stored, graph)
+    return session, describe_session(session, ForeignOptions(), graph)
 
 
 @cache

@@ -1,6 +1,5 @@
-"""Running an exported model, or a PP-OCR recogniser, with ONNX Runtime."""
+"""Running an exported model, or another project's recogniser, with ONNX Runtime."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +8,8 @@ import numpy as np
 from crnn.alphabet import BLANK
 from crnn.cores import reading_threads
 from crnn.decoding.scores import IMPOSSIBLE, PLAUSIBLE, Scores
-from crnn.models.description import Description
 from crnn.models.locate import ForeignOptions
-from crnn.models.ppocr.importing import describe_ppocr
-from crnn.models.sessions import METADATA_KEY, is_cpu, open_session
+from crnn.models.sessions import describe_session, is_cpu, is_ours, open_session
 
 _LEAST_CHANCE, _PLAUSIBLE_CHANCE = np.exp(np.array([IMPOSSIBLE, PLAUSIBLE], np.float32))
 
@@ -29,13 +26,8 @@ class OnnxEngine:
         self._session, options = open_session(path, device), options or ForeignOptions()
         # A line to a core is faster than all cores on one line: an LSTM's steps are too small to share.
         self.threads, self.batch_pixels = (reading_threads(threads), 512) if is_cpu(device) else (1, 16384)
-        metadata = self._session.get_modelmeta().custom_metadata_map
-        self._is_ours = METADATA_KEY in metadata
-        if self._is_ours:
-            options.refuse(path)
-            self.description = Description.from_plain(json.loads(metadata[METADATA_KEY]), path)
-        else:
-            self.description = describe_ppocr(self._session, path, options)
+        self._is_ours = is_ours(self._session)
+        self.description = describe_session(self._session, options, path)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return OnnxEngine, self._arguments

@@ -11,28 +11,19 @@ import torch
 from torch import Tensor
 
 from crnn.data.skips import Skip
-from crnn.models.description import Description
-from crnn.models.spec import NetworkSpec
+from crnn.models.description import Description, NetworkSpec
 from crnn.preprocess import stack
 from crnn.training.input.feeds import Feed, Sample
 
 _GUIDED_BLANKS = 0.15
 _LEAST_SAVING = 2000  # Columns of padding that make a further part worth its fixed cost.
-# The backward pass keeps about 0.4 kB a pixel in the bundled network, 2 in the classic one and 3.6 in PP-OCR.
-_PART_PIXELS = {"ppocr": 3 * 2**18, "classic": 2**21, "easyocr": 2**21}
-_USUAL_PART_PIXELS = 6 * 2**20
 _POOL_VALUES = 2**27
 GPU_ROOM = 8
 
 
-def max_columns(spec: NetworkSpec) -> int:
-    """The most input columns that a CPU trains on at once, and so the widest line on any device."""
-    return _PART_PIXELS.get(spec.name, _USUAL_PART_PIXELS) // spec.height
-
-
 def max_pool_lines(spec: NetworkSpec, mean_width: float) -> float:
     """How many such lines a CPU holds while it groups them by width."""
-    return _POOL_VALUES / (spec.input_channels * spec.height * max(1, mean_width))
+    return _POOL_VALUES / (spec.family.input_channels * spec.height * max(1, mean_width))
 
 
 class Batch(NamedTuple):
@@ -126,7 +117,7 @@ class Pools(torch.utils.data.Dataset[Pool]):
     def _bounded(self, samples: list[Sample]) -> list[list[Sample]]:
         """`samples` are sorted by width. Halves keep the parts, and so batch norm's statistics, alike."""
         columns = len(samples) * samples[-1].pixels.shape[-1]
-        if len(samples) == 1 or columns <= self.room * max_columns(self.model.spec):
+        if len(samples) == 1 or columns <= self.room * self.model.spec.max_training_width:
             return [samples]
         # The wider half runs first, since the narrower one then fits into the memory that it frees.
         return self._bounded(samples[len(samples) // 2 :]) + self._bounded(samples[: len(samples) // 2])
@@ -143,7 +134,7 @@ class Pools(torch.utils.data.Dataset[Pool]):
 
     def _batch(self, samples: list[Sample]) -> Batch:
         spec = self.model.spec
-        multiple = self.width_multiple if spec.ignores_padding else 1
+        multiple = self.width_multiple if spec.family.ignores_padding else 1
         images, widths = stack([sample.pixels for sample in samples], multiple, np.float16)
         lengths = np.array([len(sample.classes) for sample in samples])
         labels = np.array([index for sample in samples for index in sample.classes], np.int64)

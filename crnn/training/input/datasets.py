@@ -5,7 +5,6 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,14 +14,13 @@ from crnn.data.lmdb_writer import write_lmdb
 from crnn.data.skips import Skip
 from crnn.data.sources import Source, open_source
 from crnn.errors import CrnnError
-from crnn.models.description import Description, frames_for
+from crnn.models.description import Description
 from crnn.script import is_han
 from crnn.synth.output import render_samples
 from crnn.synth.renderer import Renderer
 from crnn.training.config import Config
 from crnn.training.finetune import replay_weight
 from crnn.training.folder import rendered_val_path
-from crnn.training.input.batches import max_columns
 from crnn.training.input.config import SourceConfig
 from crnn.training.input.feeds import Feed, RenderedFeed, StoredFeed
 
@@ -150,9 +148,9 @@ class DatasetOpener:
             log.info("replay: %.0f%% of it draws the text of %s labels", 100 * share, f"{len(texts):,}")
 
     def _usable(self, place: int, model: Description, on_skip: Callable[[Skip], None]) -> Selection:
-        source, frames = self._train[place], partial(frames_for, model.spec, model.preprocess)
+        source, frames = self._train[place], model.frames_for
         selection = select_usable(
-            self._indexes[place], model.alphabet, frames, model.spec.frames(max_columns(model.spec))
+            self._indexes[place], model.alphabet, frames, model.spec.frames(model.spec.max_training_width)
         )
         for skip in selection.skips:
             on_skip(skip)

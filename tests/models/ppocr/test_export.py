@@ -4,14 +4,13 @@ import torch
 from PIL import ImageOps
 
 from crnn.alphabet import Alphabet
-from crnn.models.build import build_network
 from crnn.models.checkpoint import Checkpoint
-from crnn.models.description import Description
+from crnn.models.description import Description, NetworkSpec
 from crnn.models.ppocr.export import export_for_ppocr
 from crnn.models.ppocr.importing import preprocess_for
 from crnn.models.sessions import open_session
-from crnn.models.spec import NetworkSpec
 from crnn.preprocess import Preprocess, stack
+from crnn.training.export import rendered_lines
 from tests.drawing import typed
 from tests.ppocr import rapidocr
 
@@ -39,8 +38,8 @@ def test_rapidocr_reads_with_our_export_in_a_batch_of_mixed_widths(cli, tmp_path
 def test_a_classic_networks_export_is_not_swayed_by_its_batch(tmp_path, preprocess):
     torch.manual_seed(0)
     spec = NetworkSpec("classic", 32, (8,) * 7, 8)
-    checkpoint = Checkpoint(Description(spec, Alphabet("a\nb"), preprocess), build_network(spec, 4).eval())
-    export_for_ppocr(checkpoint, tmp_path / "rec.onnx")
+    checkpoint = Checkpoint(Description(spec, Alphabet("a\nb"), preprocess), spec.build(4).eval())
+    export_for_ppocr(checkpoint, tmp_path / "rec.onnx", False, rendered_lines)
     session, lines = (
         open_session(tmp_path / "rec.onnx", "cpu"),
         [preprocess_for()(typed(text).convert("RGB")) for text in TEXTS],

@@ -10,6 +10,7 @@ from crnn.config import load_config
 from crnn.models.checkpoint import load_checkpoint
 from crnn.models.ppocr.importing import preprocess_for
 from crnn.models.ppocr.operators import OPERATORS
+from crnn.reading.engines.with_onnx import OnnxEngine
 from tests.drawing import typed
 from tests.ppocr import DETECTOR, RECOGNISER, write_graph, write_recogniser
 
@@ -93,6 +94,22 @@ def test_the_alphabet_may_come_from_a_dictionary(tmp_path, alphabet_file):
     with pytest.raises(CrnnError, match="does not hold its 11 characters"):
         Recognizer.load(path)
     assert len(Recognizer.load(path, alphabet=alphabet_file).read(np.eye(40))) == 1
+
+
+class AnyHeight(nn.Conv2d):
+    def forward(self, x):
+        return super().forward(x).mean(2).transpose(1, 2).softmax(2)
+
+
+@pytest.mark.parametrize(("stride", "height"), [(4, 32), (8, 48)])
+def test_a_height_that_is_not_stated_follows_from_the_frames(tmp_path, stride, height):
+    axes = {0: "n", 2: "h", 3: "w"}
+    path = write_graph(tmp_path / "rec.onnx", AnyHeight(3, 4, stride, stride), "ab", axes)
+    graph = onnx.load(path)
+    graph.graph.node[0].doc_string = '"\x04LSTM'  # No bytes of the file decide it.
+    onnx.save(graph, path)
+    model = OnnxEngine(path).description
+    assert (model.preprocess.height, model.spec.height, model.spec.stride) == (height, height, stride)
 
 
 def test_other_graphs_are_called_what_they_are(tmp_path):

@@ -10,7 +10,8 @@ from crnn import CrnnError, Recognizer
 from crnn.cli.train_config import config_from
 from crnn.config import BUNDLED_CONFIGS, load_config
 from crnn.models.checkpoint import load_checkpoint
-from crnn.models.locate import PRESETS, ForeignOptions
+from crnn.models.locate import ForeignOptions
+from crnn.models.vgg.importing import PRESETS
 from crnn.training.sections import FOREIGN_KEYS
 
 # The input's shape, the frame count, and some frames' first logits as the original projects' code gives them.
@@ -207,4 +208,4 @@ def test_the_cautious_rate_follows_the_checkpoint_however_it_is_named(saved, alp
         == 2e-4
     )
     assert rate("finetune", *keys, "train.lr=0.5") == rate(str(tmp_path / "own.yaml"), *keys) == 0.5
-    assert rate("finetune") == load_config("finetune").train.lr != 2e-4
+    assert rate("finetune") == 1.5e-3

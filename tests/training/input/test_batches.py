@@ -7,8 +7,7 @@ from PIL import Image
 
 from crnn.alphabet import Alphabet
 from crnn.config import load_config
-from crnn.models.description import Description
-from crnn.models.spec import NetworkSpec
+from crnn.models.description import Description, NetworkSpec
 from crnn.preprocess import Preprocess
 from crnn.training.input.batches import GPU_ROOM, Pools
 from crnn.training.input.feeds import Sample
