@@ -38,7 +38,7 @@ def _options(body: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
 def _opened(text: str) -> tuple[bytes, int] | CrnnError:
     """The image's bytes, and how many pixels it has."""
     try:
-        kind, _, pixels = measure(data := from_base64(text))
+        kind, _, pixels = measure(data := from_base64(text), max_pages=1)
     except CrnnError as error:
         return error
     return (data, pixels) if kind == "image" else CrnnError("it is a document, not a line; send it to /ocr")

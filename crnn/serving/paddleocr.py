@@ -27,7 +27,7 @@ def read_document(
     data, password = from_base64(field(body, "file", str, required=True)), field(body, "password", str)
     threshold, with_words = field(body, "textRecScoreThresh", float) or 0, field(body, "returnWordBox", bool)
     pictures = repeat(None) if field(body, "visualize", bool) is False else pages_of(data, password)
-    kind, count, pixels = measure(data, password)
+    kind, count, pixels = measure(data, max_pages, password)
     check_limit(count, max_pages, "pages; split the document")
     check_limit(pixels, MAX_PIXELS, "pixels a page; scale the image down")
     results, sizes = [], []

@@ -13,6 +13,7 @@ from crnn.errors import CrnnError
 from crnn.files.images import MAX_PIXELS, explain, open_image, pdf_start
 from crnn.files.tiff import page_frames, seek
 
+_FRAMES_A_PAGE = 3  # A TIFF's page may come with a thumbnail and a mask.
 _KINDS = {str: "a string", int: "a whole number", float: "a number", bool: "true or false", list: "a list"}
 
 
@@ -56,13 +57,15 @@ def from_base64(text: str) -> bytes:
         ) from None
 
 
-def measure(data: bytes, password: str | None = None) -> Measured:
+def measure(data: bytes, max_pages: int, password: str | None = None) -> Measured:
     """From the headers alone, so that a file past the limits is refused before any of it is read."""
     try:
         if pdf_start(data) is not None:
             with closing(_open(data, password)) as document:
                 return Measured("pdf", document.count, 0)
         with open_image(data) as image:
+            if _has_frame(image, _FRAMES_A_PAGE * max_pages):  # Counting them all could take minutes.
+                return Measured("tiff", max_pages + 1, 0)
             frames, pixels = page_frames(image), image.width * image.height
             for frame in frames[1:]:
                 seek(image, frame)
@@ -72,6 +75,16 @@ def measure(data: bytes, password: str | None = None) -> Measured:
         return Measured("image", 1, MAX_PIXELS + 1)
     except Exception as error:  # On a damaged file, Pillow raises nearly every built-in error.
         raise CrnnError(explain(error)) from error
+
+
+def _has_frame(image: Image.Image, frame: int) -> bool:
+    if image.format != "TIFF":
+        return False
+    with suppress(Exception):
+        image.seek(frame)
+        return True
+    image.seek(0)
+    return False
 
 
 def check_limit(count: int, limit: int, what: str) -> None:

@@ -98,6 +98,7 @@ def test_bad_requests_are_told_why(service):
         ("/ocr", {"file": line[0], "textRecScoreThresh": "high"}, 422, "a number"),
         ("/ocr", {"file": encoded(blank, "PDF", [blank] * 3)}, 413, "3 pages"),
         ("/ocr", {"file": encoded(blank, "TIFF", [blank] * 3)}, 413, "3 pages"),
+        ("/ocr", {"file": encoded(blank, "TIFF", [blank] * 12)}, 413, "3 pages"),
         ("/ocr", {"file": encoded(png_header(8000, 8000))}, 413, "50,000,000 pixels"),
         ("/ocr", {"file": encoded(png_header(60_000, 60_000))}, 413, "50,000,000 pixels"),
         ("/ocr", b" " * (65 << 20), 413, "64 MiB"),
