@@ -5,27 +5,35 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from crnn.data.packing import pack
     from crnn.documents.page_reader import PageReader
     from crnn.documents.results import Page, PageLine, Paragraph
     from crnn.errors import CrnnError
+    from crnn.evaluation.evaluate import Evaluation, evaluate
     from crnn.reading.recognizer import Recognizer
     from crnn.reading.results import Alternative, Char, Reading
+    from crnn.training.check import check
     from crnn.training.export import export
+    from crnn.training.synthesize import synthesize
+    from crnn.training.train import TrainingStopped, train
 
 __version__ = "0.1.0"
-_HOMES = {
-    "Alternative": "reading.results",
-    "Char": "reading.results",
-    "CrnnError": "errors",
-    "Page": "documents.results",
-    "PageLine": "documents.results",
-    "PageReader": "documents.page_reader",
-    "Paragraph": "documents.results",
-    "Reading": "reading.results",
-    "Recognizer": "reading.recognizer",
-    "export": "training.export",
+_NAMES = {
+    "data.packing": ["pack"],
+    "documents.page_reader": ["PageReader"],
+    "documents.results": ["Page", "PageLine", "Paragraph"],
+    "errors": ["CrnnError"],
+    "evaluation.evaluate": ["Evaluation", "evaluate"],
+    "reading.recognizer": ["Recognizer"],
+    "reading.results": ["Alternative", "Char", "Reading"],
+    "training.check": ["check"],
+    "training.export": ["export"],
+    "training.synthesize": ["synthesize"],
+    "training.train": ["TrainingStopped", "train"],
 }
-__all__ = list(_HOMES)
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
+# Without the names that need torch, so that `from crnn import *` works where only reading is installed.
+__all__ = [name for name, module in _HOMES.items() if not module.startswith("training")]
 
 
 def __getattr__(name: str) -> Any:

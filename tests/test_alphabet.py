@@ -53,7 +53,7 @@ def test_extending_keeps_every_class_and_covers_the_text(chars, text):
 
 
 def test_the_input_side_does_not_import_torch():
-    modules = "crnn.files.alphabets, crnn.files.images, crnn.data.packing, crnn.cli.pack, crnn.cli.check"
+    modules = "crnn.files.alphabets, crnn.files.images, crnn.data.packing, crnn.training.synthesize"
     subprocess.run(
         [sys.executable, "-c", f"import sys, {modules}; assert 'torch' not in sys.modules"], check=True
     )

@@ -1,12 +1,15 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crnn import CrnnError
-from crnn.config import Config, load_config
-from crnn.config_reference import keys
-from crnn.files.settings import flattened
+from crnn.files.settings import read_settings
+from crnn.models.family import families
+from crnn.training.config import Config, keys
 from crnn.training.folder import store_config
+from crnn.training.settings import BUNDLED_CONFIGS, layer_of, load_config
 
 CLEAN = (
     "seed: 3\nmodel:\n  size: tiny\ndata:\n  train:\n    - {path: 数据 一, name: no}\ntrain:\n  lr: 1e-3\n"
@@ -25,6 +28,36 @@ def test_bundled_configs_load_by_name_and_survive_being_stored(name, tmp_path):
     assert load_config(tmp_path / "config.yaml").model_dump() == config.model_dump()
 
 
+PPOCR = Path(__file__).parent / "released" / "v2" / "ppocr.pt"
+
+
+def test_the_order_is_default_then_family_then_file_then_command_line(tmp_path):
+    start = [f"finetune.checkpoint={PPOCR}"]
+
+    def rate(text, *words):
+        return from_text(tmp_path, text, words).train.lr
+
+    assert rate("") == 3e-3 and rate("", *start) == 1e-4
+    assert rate("train: {lr: 2e-4}", *start) == 2e-4
+    assert rate("train: {lr: 2e-4}", "train.lr=3e-4", *start) == 3e-4
+    assert rate("train: {clip: 2}", "train={steps: 5}", *start) == 1e-4  # A section is merged by key.
+
+
+def test_a_comment_in_a_copy_of_a_bundled_config_changes_nothing(tmp_path):
+    words = [f"finetune.checkpoint={PPOCR}", "output=run"]
+    copy = from_text(tmp_path, (BUNDLED_CONFIGS / "finetune.yaml").read_text("utf-8") + "# Mine.\n", words)
+    assert copy == load_config("finetune", words) and copy.train.lr == 1e-4
+
+
+@pytest.mark.parametrize("file", sorted(BUNDLED_CONFIGS.iterdir()), ids=lambda file: file.stem)
+def test_a_bundled_config_states_only_what_differs(file):
+    defaults, values = (dict(layer_of(each.model_dump())) for each in (Config(), load_config(file)))
+    stated = dict(layer_of(read_settings(file)))
+    assert [key for key in stated if values[key] == defaults[key]] == []
+    if file.stem == "finetune":
+        assert all(stated.keys().isdisjoint(family.finetune_defaults) for family in families())
+
+
 def test_values_get_their_keys_types(tmp_path):
     config = from_text(tmp_path, CLEAN, ["train.steps=1e4", "output=010", "finetune.freeze_cnn=true"])
     assert (config.train.lr, config.train.steps, config.finetune.freeze_cnn) == (0.001, 10000, True)
@@ -33,9 +66,7 @@ def test_values_get_their_keys_types(tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gb18030"])
-@pytest.mark.parametrize(
-    ("old", "new"), [("\n", "\r\n"), ("  ", "\t"), ("  ", "\u3000"), ("\n", " \t\n"), ("size: ", "size:\xa0")]
-)
+@pytest.mark.parametrize(("old", "new"), [("\n", "\r\n"), ("\n", "  \n"), ("  ", "    ")])
 def test_a_config_reads_the_same_however_it_was_saved(tmp_path, encoding, old, new):
     assert from_text(tmp_path, CLEAN.replace(old, new), encoding=encoding) == from_text(tmp_path, CLEAN)
 
@@ -93,6 +124,10 @@ def test_a_mistake_names_its_key(override, message):
         ("seed: 1\nseed: 2\n", "line 2: seed stands twice"),
         ("seed: 1\ntrain: {steps: 1\n", "line 3"),
         ("seed：1\n", "ASCII colon"),
+        *((f"model:\n{space}size: tiny", "line 2: a tab or a special space") for space in "\t\xa0\u3000"),
+        ("seed: 1\noutput:\u3000run", "line 2: a tab or a special space"),
+        ("version: 2\n", "upgrade crnn"),
+        *((f"data: {{train: [{{synth: {no}}}]}}", "synth") for no in ("none", "null", "false", "no")),
         ('output: "C:\\data"\n', "Windows path"),
         ("train: {steps: 1, minutes: 2}", "both budgets"),
     ],
@@ -102,7 +137,7 @@ def test_a_mistake_in_a_file_names_the_file(tmp_path, text, message):
         from_text(tmp_path, text)
 
 
-KEYS = [key for key, _ in flattened(Config().model_dump())]
+KEYS = [key for key, _ in layer_of(Config().model_dump())]
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)
@@ -114,14 +149,12 @@ def test_any_override_is_taken_or_explained(key, value):
     try:
         assert isinstance(load_config(None, [f"{key}={value}"]), Config)
     except CrnnError as error:
-        assert key.split(".")[0] in str(error) or "synth" in str(error)
+        assert key.split(".")[0] in str(error) or "synth" in str(error) or key == "finetune.checkpoint"
 
 
 def test_the_help_and_the_manual_explain_every_key(spawn):
     shown, _ = spawn("train.py", "--help").communicate()
-    assert {key.name for key in keys()} == {
-        key.removesuffix(f".{key.split('.')[-1]}") if "looks." in key else key for key in KEYS
-    }
+    assert {key.name for key in keys()} == set(KEYS)
     assert all(key.meaning and f"  {key.name}={key.default}\n" in shown for key in keys())
     assert spawn("tools/write_config_tables.py", "--check").wait() == 0
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from crnn.config import is_bundled, load_config
 from crnn.models.checkpoint import load_checkpoint
 from crnn.models.export import is_export
+from crnn.training.settings import load_config
 
 RELEASES = sorted((Path(__file__).parent / "released").iterdir())
 TUNED_PPOCR = RELEASES[1] / "ppocr.pt"
@@ -41,18 +41,17 @@ def test_its_configs_load():
 
 
 @pytest.mark.usefixtures("release")
-def test_its_configs_count_as_bundled_until_they_are_edited():
-    for file in Path("configs").iterdir():
-        assert is_bundled(str(file)), file
-        file.write_bytes(file.read_bytes() + b"seed: 7\n")
-        assert not is_bundled(str(file))
+def test_its_finetune_config_keeps_its_stated_rate_with_a_warning_where_that_is_too_high(caplog):
+    lr = load_config("configs/finetune.yaml", {"finetune.checkpoint": TUNED_PPOCR}).train.lr
+    assert lr in (2e-4, 1.5e-3) and ("usually takes 0.0001" in caplog.text) == (lr == 1.5e-3)
 
 
 @pytest.mark.usefixtures("release")
-def test_its_finetune_config_gives_way_to_what_suits_ppocr(cli):
-    words = ("data.train=lines.lmdb", "train.steps=1", "synth.fonts=[bundled]", "output=tuned")
-    result = cli("train", "--config", "configs/finetune.yaml", "--finetune", TUNED_PPOCR, *words)
-    assert result.status == 0 and load_config("tuned/config.yaml").train.lr == 1e-4
+def test_its_runs_config_is_stored_again_with_a_version_and_the_same_values(cli):
+    before = load_config("run/config.yaml")
+    assert cli("train", "--resume", "output=run").status == 0
+    assert Path("run/config.yaml").read_text(encoding="utf-8").startswith("version: 1\n")
+    assert load_config("run/config.yaml") == before
 
 
 @pytest.mark.usefixtures("release")

@@ -8,12 +8,11 @@ own labels have errors. With --judge, such a line counts as confirmed where a se
 import argparse
 from random import Random
 
-from crnn.cli.options import add_checkpoint_options, add_reading_options, open_reader
+from crnn.cli.options import add_checkpoint_options, add_reading_options, decoding_options, load_recognizer
 from crnn.data.sources import Source, open_source
 from crnn.decoding.decoder import Decoded
 from crnn.decoding.scores import Scores
-from crnn.evaluation.doubt import LabelDoubt
-from crnn.evaluation.label_errors import likely_label_errors
+from crnn.evaluation.label_errors import LabelDoubt, likely_label_errors
 from crnn.evaluation.metrics import fold
 from crnn.evaluation.outcomes import Outcome
 from crnn.reading.reader import Reader
@@ -70,7 +69,10 @@ def main() -> None:
     add_reading_options(parser)
     add_checkpoint_options(parser)
     args = parser.parse_args()
-    reader, judge = open_reader(args), args.judge and open_reader(args, args.judge, described=False)
+    reader = load_recognizer(args)._reader(**decoding_options(args))
+    judge = args.judge and load_recognizer(args, args.judge, described=False)._reader(
+        **decoding_options(args)
+    )
     for data in args.data:
         source, rng = open_source(data), Random(0)
         rows = rng.sample(range(len(source)), min(args.lines, len(source)))

@@ -13,7 +13,7 @@ import yaml
 from material import fonts, photos, text
 from material.packages import Packages
 
-from crnn.config import BUNDLED_CONFIGS
+from crnn.training.settings import BUNDLED_CONFIGS
 
 PARTS = {
     "fonts": fonts.gather,

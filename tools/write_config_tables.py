@@ -5,7 +5,7 @@ import re
 
 from _runs import ROOT
 
-from crnn.config_reference import keys
+from crnn.training.config import keys
 
 MANUAL = ROOT / "docs" / "configs.md"
 

@@ -5,24 +5,24 @@ import json
 import logging
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import crnn
 from crnn.cli.options import (
     add_checkpoint_options,
     add_detector_option,
     add_password_option,
     add_reading_options,
-    open_reader,
+    decoding_options,
+    load_recognizer,
 )
 from crnn.errors import CrnnError
-
-if TYPE_CHECKING:
-    from crnn.reading.results import Reading
+from crnn.files.paths import expand
 
 log = logging.getLogger(__name__)
 
 # A file, what was read in it, and where.
-_Found = Iterator[tuple[str, "Reading | CrnnError", dict[str, Any]]]
+_Found = Iterator[tuple[str, "crnn.Reading | CrnnError", dict[str, Any]]]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,8 +37,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from crnn.files.paths import expand
-
     files = [file for name in args.images for file in expand(name, with_pdfs=bool(args.detector))]
     status = 0
     for file, result, place in (_in_pages if args.detector else _in_lines)(files, args):
@@ -48,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
             if args.json:
                 _print_json({"image": file, "error": str(result)})
         elif args.json:
-            _print_json({"image": file} | _as_json(result, bool(place)) | place)
+            _print_json({"image": file} | result.to_json(on_page=bool(place)) | place)
         else:
             name = [] if args.images == files and len(files) == 1 else [file]
             others = [f"{each.text} ({each.confidence:.1%})" for each in result.alternatives]
@@ -57,20 +55,19 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _in_lines(files: list[str], args: argparse.Namespace) -> _Found:
-    for file, result in zip(files, open_reader(args).stream(files), strict=True):
+    for file, result in zip(
+        files, load_recognizer(args).stream(files, **decoding_options(args)), strict=True
+    ):
         if not isinstance(result, CrnnError) and result.several_lines:
             log.warning("%s looks like several lines of text; to read a page, add --detector FILE.onnx", file)
         yield file, result, {}
 
 
 def _in_pages(files: list[str], args: argparse.Namespace) -> _Found:
-    from crnn.documents.detector import Detector
-    from crnn.documents.page_reader import read_document
-
-    detector, reader = Detector(args.detector, args.device), open_reader(args)
+    reader = crnn.PageReader(args.detector, load_recognizer(args), device=args.device)
     for file in files:
         is_blank = True
-        for page in read_document(file, detector, reader, args.password):
+        for page in reader.pages(file, password=args.password, **decoding_options(args)):
             for line in page.lines:
                 yield file, line.reading, {"page": line.page, "box": line.box}
             if page.error:
@@ -78,19 +75,6 @@ def _in_pages(files: list[str], args: argparse.Namespace) -> _Found:
             is_blank &= not (page.lines or page.error)
         if is_blank:
             log.info("%s: no text found", file)
-
-
-def _as_json(reading: "Reading", on_page: bool) -> dict[str, Any]:
-    has_rows = on_page or reading.vertical or reading.rotation
-    chars = [
-        {"char": char.char, "confidence": round(char.confidence, 5), "left": char.left, "right": char.right}
-        | ({"top": char.top, "bottom": char.bottom} if has_rows else {})
-        for char in reading.chars
-    ]
-    others = [{"text": each.text, "confidence": round(each.confidence, 5)} for each in reading.alternatives]
-    extras = {"rotation": reading.rotation, "alternatives": others}
-    record = {"text": reading.text, "confidence": round(reading.confidence, 5), "chars": chars}
-    return record | {name: value for name, value in extras.items() if value}
 
 
 def _print_json(record: dict[str, Any]) -> None:

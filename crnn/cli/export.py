@@ -5,7 +5,6 @@ from pathlib import Path
 
 import crnn
 from crnn.cli.options import add_checkpoint_options, add_lm_option, foreign_options
-from crnn.models.family import families
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--for",
         dest="target",
-        choices=[target for family in families() for target in family.export_targets],
+        metavar="ppocr",
         help="write a file that RapidOCR and other PP-OCR pipelines take",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace a file that is not crnn's export")

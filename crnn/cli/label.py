@@ -17,8 +17,10 @@ from crnn.cli.options import (
     add_checkpoint_options,
     add_reading_options,
     add_source_options,
+    decoding_options,
     foreign_options,
-    open_reader,
+    load_recognizer,
+    source_options,
 )
 from crnn.errors import CrnnError
 from crnn.files.paths import with_home
@@ -51,10 +53,8 @@ def run(args: argparse.Namespace) -> int:
     output = args.output.resolve()
     if output.is_dir() or output.suffix.lower() not in (".tsv", ".txt"):
         raise CrnnError(f"{args.output} must be a file that ends in .tsv or .txt")
-    lines = Lines(
-        args.data, output, format=args.format, label_table=args.label_table, image_folder=args.image_folder
-    )
-    reader = open_reader(args)
+    lines = Lines(args.data, output, **source_options(args))
+    reader = load_recognizer(args)._reader(**decoding_options(args))
     command = _finetune_command(args, reader.engine.description.spec.family.trains_from_onnx)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with labelling(lines, reader, args.port, command, _reading_options(args), args.alternatives) as page:

@@ -2,12 +2,9 @@
 
 import argparse
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from crnn.decoding.language_model import with_lm
-
-if TYPE_CHECKING:
-    from crnn.reading.reader import Reader
+import crnn
 
 _FOREIGN = ("alphabet", "preset", "width", "mean", "std")
 
@@ -85,29 +82,21 @@ def foreign_options(args: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(args, name) for name in _FOREIGN if getattr(args, name) is not None}
 
 
-def decoding_options(args: argparse.Namespace, reader: "Reader") -> list[str]:
-    """In words, for a report."""
-    own = "the checkpoint's own" if reader.engine.description.decoding.weight else "none"
-    given = [
-        f"--{name} {value}" for name in ("allow", "pattern", "choices") if (value := getattr(args, name))
-    ]
-    return [f"language model: {args.lm or own}", *given, *["--no-second-look"] * args.no_second_look]
+def source_options(args: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in ("format", "label_table", "image_folder")}
 
 
-def open_reader(args: argparse.Namespace, checkpoint: str | None = None, described: bool = True) -> "Reader":
-    from crnn.decoding.decoder import Decoder
-    from crnn.models.locate import ForeignOptions
-    from crnn.reading.engines import open_engine
-    from crnn.reading.reader import Reader
+def decoding_options(args: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in ("allow", "pattern", "choices", "alternatives")}
 
-    # TF32 would let a reading depend on its batch, through the choice of kernel.
-    os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")
-    engine = open_engine(
+
+def load_recognizer(
+    args: argparse.Namespace, checkpoint: str | None = None, described: bool = True
+) -> "crnn.Recognizer":
+    return crnn.Recognizer.load(
         checkpoint or args.checkpoint,
-        ForeignOptions(**foreign_options(args) if described else {}),
-        args.device,
+        device=args.device,
+        lm=args.lm,
+        second_look=not args.no_second_look,
+        **foreign_options(args) if described else {},
     )
-    model, options = engine.description, ("allow", "pattern", "choices", "alternatives")
-    decoding = with_lm(model.decoding, args.lm)
-    decoder = Decoder(model.alphabet, decoding, **{name: getattr(args, name) for name in options})
-    return Reader(engine, decoder, not args.no_second_look)

@@ -4,8 +4,8 @@ import argparse
 import logging
 from pathlib import Path
 
-from crnn.cli.options import add_source_options
-from crnn.errors import CrnnError
+import crnn
+from crnn.cli.options import add_source_options, source_options
 
 logger = logging.getLogger(__name__)
 
@@ -22,14 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from crnn.data.packing import DEFAULT_VAL_SHARE, pack
-    from crnn.data.sources import open_source
-
-    if args.val_share is not None and args.val is None:
-        raise CrnnError("--val-share needs --val VAL_LMDB, the database to put those lines in")
-    source = open_source(args.source, args.format, args.label_table, args.image_folder)
-    val_share = DEFAULT_VAL_SHARE if args.val_share is None else args.val_share
-    packed = pack(source, args.output, args.val, val_share, args.overwrite)
+    options = {name: getattr(args, name) for name in ("val", "val_share", "overwrite")}
+    packed = crnn.pack(args.source, args.output, **options, **source_options(args))
     if packed.skips:
         logger.warning("these rows are not packed.\n%s", packed.skips.explain(examples=None))
     for path, lines in packed.lines.items():

@@ -2,18 +2,14 @@
 
 import argparse
 import logging
-import os
 import sys
-from contextlib import ExitStack
+import textwrap
 from pathlib import Path
 
+import crnn
 from crnn.cli.console import as_typed
-from crnn.cli.options import add_config_options, add_foreign_options
-from crnn.cli.train_config import config_from
-from crnn.config import Config
-from crnn.config_reference import help_text
-from crnn.errors import CrnnError
-from crnn.training.folder import claimed
+from crnn.cli.options import add_config_options, add_foreign_options, foreign_options
+from crnn.training.config import Key, keys
 
 log = logging.getLogger(__name__)
 
@@ -27,54 +23,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     start.add_argument("--resume", action="store_true", help="continue the run in output")
     add_foreign_options(parser)
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
-    parser.epilog = "bundled configs: quickstart, finetune, classic, base, pretrain\n\n" + help_text()
+    parser.epilog = "bundled configs: quickstart, finetune, classic, base, pretrain\n\n" + _describe_keys()
 
 
 def run(args: argparse.Namespace) -> int:
-    config = config_from(args)
-    leads = os.environ.get("RANK", "0") == "0"
-    if not leads:
+    from crnn.training.train import TrainingStopped, is_leader
+
+    if not is_leader():
         logging.getLogger("crnn").setLevel(logging.ERROR)
-    with ExitStack() as stack:
-        if leads:
-            stack.enter_context(claimed(config, args.resume))
-        signal = _train(config, args.resume, leads)
-    folder = Path(config.output)
-    if signal:
-        log.info("saved %s. To go on:\n  %s", folder / "last.pt", _resume_command(folder))
-        return 128 + signal
-    if leads:
-        print(folder / "best.pt")
+    try:
+        best = crnn.train(
+            args.config, args.overrides, finetune=args.finetune, resume=args.resume, **foreign_options(args)
+        )
+    except TrainingStopped as stop:
+        log.info("saved %s. To go on:\n  %s", stop.folder / "last.pt", _resume_command(stop.folder))
+        return 128 + stop.signal
+    if is_leader():
+        print(best)
     return 0
 
 
-def _train(config: Config, resume: bool, leads: bool) -> int:
-    import torch
+def _describe_keys() -> str:
+    def entry(key: Key) -> str:
+        meaning = textwrap.fill(key.meaning, 100, initial_indent=" " * 6, subsequent_indent=" " * 6)
+        return f"  {key.name}={key.default}\n{meaning}"
 
-    from crnn.training.input.loader import DEAD_WORKER
-    from crnn.training.loop import train
-    from crnn.training.preset import with_preset
-    from crnn.training.ranks import join_ranks
-    from crnn.training.run import Run
-
-    if leads and not (resume and (Path(config.output) / "last.pt").exists()):
-        config = with_preset(config)
-    # A follower takes the config from the leader, and needs only enough to join it.
-    follower = [sys.executable, "-m", "crnn", "train", f"train.device={config.train.device}"]
-    try:
-        with join_ranks(config.train.device, config.train.devices, follower) as ranks:
-            config, resume = ranks.gather((config, resume))[0]
-            return train(Run(config, ranks, resume))
-    except torch.OutOfMemoryError as error:
-        raise CrnnError(
-            "the GPU ran out of memory; resume with a higher train.accumulate, such as 4"
-        ) from error
-    except (RuntimeError, MemoryError) as error:
-        if isinstance(error, MemoryError) or "DefaultCPUAllocator" in str(error):
-            raise CrnnError("memory ran out; resume with a higher train.accumulate, such as 4") from error
-        if "DataLoader worker" in str(error) or "Pin memory thread" in str(error):
-            raise CrnnError(DEAD_WORKER) from error
-        raise
+    return "keys and their defaults:\n" + "\n".join(map(entry, keys()))
 
 
 def _resume_command(folder: Path) -> str:

@@ -2,10 +2,12 @@
 
 import contextlib
 import logging
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -14,7 +16,7 @@ from crnn.data.index import LineIndex, cache_index_of_copy
 from crnn.data.lmdb_writer import LmdbWriter, lmdb_output
 from crnn.data.scan import scan
 from crnn.data.skips import Skips
-from crnn.data.sources import Source
+from crnn.data.sources import Source, open_source
 from crnn.data.sources.lmdb import DATA_FILE, LmdbSource
 from crnn.errors import CrnnError
 from crnn.files.outputs import check_outputs
@@ -31,22 +33,31 @@ class Packed:
 
 
 def pack(
-    source: Source,
-    output: Path,
-    val_output: Path | None = None,
-    val_share: float = DEFAULT_VAL_SHARE,
+    data: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    *,
+    val: str | os.PathLike[str] | None = None,
+    val_share: float | None = None,
     overwrite: bool = False,
+    **source_options: Any,
 ) -> Packed:
-    """Every readable sample, in order and with its original bytes. The rest are in the result's skips."""
+    """Copy every readable sample, in order and with its original bytes, as `crnn pack` does.
+
+    `source_options` takes `format`, `label_table` and `image_folder`.
+    """
+    if val_share is not None and val is None:
+        raise CrnnError("`val_share` needs `val=VAL_LMDB`, the database to put those lines in")
+    val_share = DEFAULT_VAL_SHARE if val_share is None else val_share
     if not 0 < val_share < 1:
         raise CrnnError(f"`val_share` is {val_share:g}; give a share between 0 and 1, such as 0.05")
-    outputs = [output] if val_output is None else [output, val_output]
+    source = open_source(Path(data), **source_options)
+    outputs = [Path(path) for path in (output, val) if path is not None]
     inputs = source.data_files if isinstance(source, LmdbSource) else [source.path]
     check_outputs([lmdb_output(path, overwrite) for path in outputs], inputs)
     with contextlib.ExitStack() as stack:
         writers = [stack.enter_context(LmdbWriter(path, overwrite)) for path in outputs]
         # A split needs every image's hash first. Without one, lines are copied as they are checked.
-        copy_at_once = partial(_copy, source, writers[0]) if val_output is None else None
+        copy_at_once = partial(_copy, source, writers[0]) if val is None else None
         index = LineIndex(source, scan(source, copy_at_once))
         skips = index.unreadable()
         if not index.readable.any():
@@ -54,7 +65,7 @@ def pack(
                 f"{source.path} has no readable sample, so nothing is written.\n{skips.explain()}"
             )
         parts = [index.readable]
-        if val_output is not None:
+        if val is not None:
             held_out = _hold_out(index, val_share)
             parts = [index.readable & ~held_out, held_out]
             for writer, part in zip(writers, parts, strict=True):

@@ -1,15 +1,12 @@
 """Reading every line of a labelled source. `crnn eval` and training's validation both use this."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from crnn.data.sources import Source
 from crnn.decoding.decoder import Decoded
 from crnn.decoding.scores import Scores
 from crnn.errors import CrnnError
-from crnn.files.atomic import replacing
 from crnn.reading.reader import Reader
 
 
@@ -63,21 +60,4 @@ def read_source(
                 result.confidence,
                 probed=probed,
                 written=(label, result.text),
-            )
-
-
-def write_predictions(path: Path, source: Source, outcomes: Iterable[Outcome]) -> None:
-    """Of outcomes that were probed for their label's doubt."""
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", errors="backslashreplace") as file:
-        for line in outcomes:
-            record = {
-                "image": source.image_path(line.row) or source.locate(line.row),
-                "label": line.written[0],
-                "text": line.written[1],
-                "confidence": round(line.confidence, 5),
-                "label_doubt": round(line.probed, 3),
-            }
-            print(
-                json.dumps(record | ({"error": line.error} if line.error else {}), ensure_ascii=False),
-                file=file,
             )

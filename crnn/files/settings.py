@@ -1,7 +1,6 @@
 """YAML files and KEY=VALUE words as plain settings. Types are left to the sections."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -27,21 +26,18 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:null", re.compile(r"^(~|null|Null|NULL|None|)$"), [*"~nN", ""]
-)
+_Loader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile(r"^(~|null|Null|NULL|)$"), [*"~nN", ""])
 _Loader.add_implicit_resolver("tag:yaml.org,2002:merge", re.compile(r"^<<$"), ["<"])
 
 
 def read_settings(file: Path) -> dict[str, Any]:
     if file.stat().st_size > MAX_CONFIG_BYTES:
         raise CrnnError(f"{file} is larger than {MAX_CONFIG_BYTES:,} bytes, so it is not a config")
-    # YAML forbids tabs, and would take a wide or a no-break space for a part of a key.
-    text = re.sub(
-        r"(?m)^[ \xa0\u3000]+|(?<=:)[\xa0\u3000]",
-        lambda run: " " * len(run[0]),
-        read_text(file).expandtabs(2),
-    )
+    text = read_text(file)
+    # YAML forbids tabs there, and would take a wide or a no-break space for a part of the key.
+    if odd := re.search(r"(?m)^(?: *|[ \w.-]+:)[\t\xa0\u3000]+[^\s#]", text):
+        line = text.count("\n", 0, odd.start()) + 1
+        raise CrnnError(f"{file}, line {line}: a tab or a special space stands where YAML needs plain spaces")
     try:
         stored = yaml.load(text, _Loader) or {}
     except yaml.MarkedYAMLError as error:
@@ -52,11 +48,7 @@ def read_settings(file: Path) -> dict[str, Any]:
         raise CrnnError(f"{file} is not a YAML file") from error
     if not isinstance(stored, dict):
         raise CrnnError(f"{file} must hold `key: value` lines, with an ASCII colon and a space after it")
-    settings: dict[str, Any] = {}
-    for key, value in sorted(stored.items(), key=lambda item: "." in str(item[0])):
-        if value is not None:  # A section whose keys are all commented out.
-            set_key(settings, str(key), value)
-    return settings
+    return stored
 
 
 def parse_override(word: str) -> tuple[str, Any]:
@@ -97,11 +89,3 @@ def set_key(settings: dict[str, Any], key: str, value: Any) -> None:
         raise CrnnError(
             f"cannot set {key}: {'.'.join(parents)} has no such part; set it as a whole"
         ) from error
-
-
-def flattened(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in settings.items():
-        if isinstance(value, dict):
-            yield from flattened(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value

@@ -16,7 +16,7 @@ from crnn import __version__
 from crnn.decoding.decoder import Decoded
 from crnn.decoding.scores import Scores
 from crnn.errors import CrnnError
-from crnn.evaluation.doubt import LabelDoubt
+from crnn.evaluation.label_errors import LabelDoubt
 from crnn.labelling.lines import Lines, digest
 from crnn.reading.reader import Reader
 

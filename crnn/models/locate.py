@@ -20,11 +20,14 @@ class ForeignOptions:
 
     def refuse(self, path: Path) -> None:
         """A whole checkpoint would read wrongly with another alphabet or preprocessing."""
-        if given := [f"`{field.name}`" for field in fields(self) if getattr(self, field.name) is not None]:
+        if given := [f"`{name}`" for name, value in vars(self).items() if value is not None]:
             raise CrnnError(
                 f"{path} holds its own alphabet and preprocessing; leave out {' and '.join(given)}, "
                 "which only other projects' checkpoints take"
             )
+
+
+FOREIGN_KEYS = [field.name for field in fields(ForeignOptions)]
 
 
 def locate(checkpoint: str | Path) -> Path:

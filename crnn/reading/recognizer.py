@@ -24,13 +24,13 @@ _KEPT_DECODERS = 8
 class Recognizer:
     """Reads images of single lines. Make one with `Recognizer.load`. It can be pickled."""
 
-    def __init__(self, engine: Engine, decoding: Decoding, second_look: bool) -> None:
-        self._engine, self._decoding, self._second_look = engine, decoding, second_look
+    def __init__(self, engine: Engine, decoding: Decoding, loaded_with: dict[str, Any]) -> None:
+        self._engine, self._decoding, self.loaded_with = engine, decoding, loaded_with
         # A long list or a pattern takes longer to prepare than a line takes to read.
         self._decoder = lru_cache(_KEPT_DECODERS)(partial(Decoder, engine.description.alphabet, decoding))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._engine, self._decoding, self._second_look)
+        return type(self), (self._engine, self._decoding, self.loaded_with)
 
     @classmethod
     def load(
@@ -54,7 +54,8 @@ class Recognizer:
         `threads` is how many cores to read on; by default OMP_NUM_THREADS, or else all.
         """
         engine = open_engine(checkpoint, ForeignOptions(alphabet, preset, width, mean, std), device, threads)
-        return cls(engine, with_lm(engine.description.decoding, lm), second_look)
+        loaded_with = {"checkpoint": checkpoint, "alphabet": alphabet, "lm": lm, "second_look": second_look}
+        return cls(engine, with_lm(engine.description.decoding, lm), loaded_with)
 
     def read(
         self,
@@ -93,13 +94,17 @@ class Recognizer:
         return self._reader(allow, pattern, choices, alternatives).stream(_each_image(images))
 
     def _reader(
-        self, allow: str | None, pattern: str | None, choices: ChoicesLike | None, alternatives: int
+        self,
+        allow: str | None = None,
+        pattern: str | None = None,
+        choices: ChoicesLike | None = None,
+        alternatives: int = 0,
     ) -> Reader:
         if choices is not None:
             choices = tuple(entries_of(choices) if isinstance(choices, str | os.PathLike) else choices)
         allow = allow if allow is None else "".join(allow)
         decoder = self._decoder(allow=allow, pattern=pattern, choices=choices, alternatives=alternatives)
-        return Reader(self._engine, decoder, self._second_look)
+        return Reader(self._engine, decoder, self.loaded_with["second_look"])
 
 
 def _each_image(images: ImageSource | Iterable[ImageSource]) -> Iterator[ImageSource]:

@@ -1,6 +1,7 @@
 """What reading gives."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -43,6 +44,18 @@ class Reading:
     several_lines: bool = False
     rotation: float = 0.0
     alternatives: tuple[Alternative, ...] = ()
+
+    def to_json(self, on_page: bool = False) -> dict[str, Any]:
+        """What `crnn demo --json` prints, as plain values. Only some lines need `top` and `bottom`."""
+        left_out = () if on_page or self.vertical or self.rotation else ("top", "bottom")
+
+        def plain(part: Char | Alternative) -> dict[str, Any]:
+            fields = {name: value for name, value in vars(part).items() if name not in left_out}
+            return fields | {"confidence": round(part.confidence, 5)}
+
+        record = plain(Alternative(self.text, self.confidence)) | {"chars": list(map(plain, self.chars))}
+        extras = {"rotation": self.rotation, "alternatives": list(map(plain, self.alternatives))}
+        return record | {name: value for name, value in extras.items() if value}
 
 
 def placed(view: Framed, decoded: Decoded, model: Description, image: Image.Image) -> Reading:

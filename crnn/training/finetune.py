@@ -1,45 +1,21 @@
 """Setting up a fine-tune: the model to start from, and all that guards what it already knows."""
 
 import logging
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import torch
 
 from crnn.errors import CrnnError
 from crnn.models.carry_over import describe_change, with_alphabet, without_counts
-from crnn.models.checkpoint import Checkpoint, load_checkpoint
+from crnn.models.checkpoint import Checkpoint
 from crnn.models.description import Description
-from crnn.models.locate import ForeignOptions
 from crnn.models.network import Network
-from crnn.training.config import Config
-from crnn.training.sections import FOREIGN_KEYS, FinetuneConfig
+from crnn.training.config import Config, FinetuneConfig
 
 log = logging.getLogger(__name__)
 
 ADAM_EPSILON, _STEADY_EPSILON = 1e-8, 3e-3
-
-
-def load_trained(checkpoint: str, finetune: FinetuneConfig) -> Checkpoint:
-    return load_checkpoint(checkpoint, ForeignOptions(**finetune.model_dump(include=set(FOREIGN_KEYS))))
-
-
-def settings_for(finetune: FinetuneConfig) -> dict[str, object]:
-    """Config keys for the checkpoint's network, where the `finetune` config's do not suit it."""
-    assert finetune.checkpoint
-    with quietly():
-        return dict(load_trained(finetune.checkpoint, finetune).description.spec.family.finetune_defaults)
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """For a look at what the run will open again, and report on then."""
-    logging.disable(logging.WARNING)
-    try:
-        yield
-    finally:
-        logging.disable(logging.NOTSET)
 
 
 def starting_model(config: Config, label_chars: Collection[str]) -> tuple[Checkpoint, list[str]]:
@@ -51,7 +27,7 @@ def starting_model(config: Config, label_chars: Collection[str]) -> tuple[Checkp
         (spec, preprocess), alphabet = config.model.new_model(), config.alphabet_for(label_chars)
         return Checkpoint(Description(spec, alphabet, preprocess), spec.build(alphabet.num_classes)), []
 
-    trained = load_trained(config.finetune.checkpoint, config.finetune)
+    trained = config.finetune.load()
     if not config.finetune.lm:
         trained = without_counts(trained, "finetune.lm=true")
     old = trained.description.alphabet

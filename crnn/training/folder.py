@@ -1,10 +1,10 @@
 """A run's folder: who may use it, and the config it was started with."""
 
-import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import filelock
 import yaml
@@ -13,22 +13,12 @@ from crnn.data.lmdb_writer import lmdb_output
 from crnn.errors import CrnnError
 from crnn.files.atomic import replacing
 from crnn.files.outputs import Output, check_outputs
-from crnn.files.settings import flattened, read_settings
-from crnn.section import Section
+from crnn.files.settings import read_settings
 from crnn.training.config import Config
-from crnn.training.sections import BUDGETS, FOREIGN_KEYS
-
-log = logging.getLogger(__name__)
 
 _RUN_FILES = ("config.yaml", "last.pt", "best.pt", "metrics.jsonl")
 _LOG_FILES = ("skipped.jsonl", "curves.png")
-_BUDGET_KEYS = {f"train.{budget}" for budget in BUDGETS}
-# These say how long and on what the run goes on, not what it is.
-_FREE_TRAIN_KEYS = (
-    "device devices precision compile accumulate decay sampled val_every val_lines patience save_minutes"
-)
-_FREE_KEYS = _BUDGET_KEYS | {"output", "data.workers", "loss.backend"}
-_FREE_KEYS |= {f"train.{name}" for name in _FREE_TRAIN_KEYS.split()}
+CONFIG_VERSION = 1
 
 
 @contextmanager
@@ -63,7 +53,7 @@ def rendered_val_path(config: Config, place: int) -> Path:
 def _check_outputs(config: Config) -> None:
     """A run's folder may hold other files, but none under the names that the run writes."""
     folder = Path(config.output)
-    is_run = os.path.exists(folder / "last.pt") or _has_stored_config(folder)  # noqa: PTH110
+    is_run = os.path.exists(folder / "last.pt") or holds_run_config(folder / "config.yaml")  # noqa: PTH110
     refusal = "exists, and no run of crnn wrote it. Choose another output=FOLDER, or move the file."
     outputs = [Output(folder / name, lambda _: is_run, refusal) for name in (*_RUN_FILES, *_LOG_FILES)]
     for place, entry in enumerate(config.data.val or config.data.train):
@@ -72,13 +62,27 @@ def _check_outputs(config: Config) -> None:
     check_outputs(outputs, [entry.path for entry in config.data.train + config.data.val])
 
 
-def _has_stored_config(folder: Path) -> bool:
-    """A run stores every section of its config, as a config that someone wrote does not."""
+def holds_run_config(file: Path) -> bool:
     try:
-        sections = read_settings(folder / "config.yaml").keys()
+        return is_stored(read_settings(file))
     except (OSError, CrnnError):
         return False
-    return sections >= {"output", "seed", "alphabet", "model", "loss", "data", "synth", "train", "finetune"}
+
+
+def is_stored(settings: dict[str, Any]) -> bool:
+    """A run stores every section of its config, as a config that someone wrote does not."""
+    sections = {"output", "seed", "alphabet", "model", "loss", "data", "synth", "train", "finetune"}
+    return "version" in settings or settings.keys() >= sections
+
+
+def migrated(settings: dict[str, Any], file: Path) -> dict[str, Any]:
+    """The one place that knows earlier runs' configs. A key that a run lacks takes its default."""
+    version = str(settings.pop("version", 0))  # The first releases wrote none.
+    if not version.isdecimal() or int(version) > CONFIG_VERSION:
+        raise CrnnError(
+            f"{file} has version {version}, and this crnn reads up to {CONFIG_VERSION}; upgrade crnn"
+        )
+    return settings
 
 
 def stored_config(folder: Path) -> Path:
@@ -91,43 +95,5 @@ def stored_config(folder: Path) -> Path:
 
 def store_config(config: Config) -> None:
     with replacing(Path(config.output) / "config.yaml") as scratch:
-        # Quoted values read back as they are, even a name such as "1e3".
-        text = yaml.dump(config.model_dump(), Dumper=_QuotingDumper, allow_unicode=True, sort_keys=False)
-        scratch.write_text(text, encoding="utf-8")
-
-
-class _QuotingDumper(yaml.SafeDumper):
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        plain = data.isidentifier() and data != "None"
-        return self.represent_scalar("tag:yaml.org,2002:str", data, None if plain else "'")
-
-
-_QuotingDumper.add_representer(str, _QuotingDumper.represent_str)
-
-
-def require_same_run(config: Config, stored: Config) -> None:
-    _inherit(config, stored)
-    if stored.finetune.checkpoint:  # A run that goes on is not told its starting checkpoint again.
-        for name in ("checkpoint", *FOREIGN_KEYS):
-            setattr(config.finetune, name, getattr(stored.finetune, name))
-    now, then = dict(flattened(config.model_dump())), dict(flattened(stored.model_dump()))
-    changed = [key for key in now | then if now.get(key) != then.get(key)]
-    if contradictions := [key for key in changed if key not in _FREE_KEYS]:
-        listed = "".join(
-            f"\n  {key}: the run has {then.get(key)}, not {now.get(key)}" for key in contradictions
-        )
-        raise CrnnError(
-            f"the config contradicts the run in {config.output}:{listed}\n"
-            "Leave out `config` and these keys, or start a new run from its weights with `finetune`."
-        )
-    if _BUDGET_KEYS.intersection(changed):
-        log.warning("the budget differs from the run's; the learning-rate schedule now spans the new one")
-
-
-def _inherit(section: Section, stored: Section, prefix: str = "") -> None:
-    """A key that is left unset keeps the run's value, since its default may have changed."""
-    for name, value in list(section):
-        if isinstance(value, Section):
-            _inherit(value, getattr(stored, name), f"{prefix}{name}.")
-        elif name not in section.model_fields_set and prefix + name not in _FREE_KEYS:
-            setattr(section, name, getattr(stored, name))
+        settings = {"version": CONFIG_VERSION} | config.model_dump()
+        scratch.write_text(yaml.safe_dump(settings, allow_unicode=True, sort_keys=False), encoding="utf-8")

@@ -1,15 +1,19 @@
 """The training loop."""
 
 import logging
+import signal
+import threading
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from crnn.errors import CrnnError
 from crnn.training.input.echo import echoed
 from crnn.training.input.loader import stream_batches
 from crnn.training.run import Run
-from crnn.training.signals import stop_requests
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +21,7 @@ _MAX_FAILURES_IN_A_ROW = 20
 _REPORT_SECONDS = 10.0
 
 
-def train(run: Run) -> int:
+def run_loop(run: Run) -> int:
     """Train until the budget is spent. Returns the signal that stopped the run early, or 0."""
     config, at, ranks, run_log = run.config.train, run.at, run.ranks, run.log
     fresh = partial(stream_batches, run.pools, workers=run.workers, device=ranks.device, on_skip=run_log.skip)
@@ -47,8 +51,8 @@ def train(run: Run) -> int:
 
             # Every rank goes by the leader's clock and hears of any rank's signal, so all decide alike.
             seconds = time.monotonic() - clock_zero if ranks.leads else 0
-            at.seconds, signal = ranks.maximum([seconds, request.signal])
-            stop_signal = int(signal)
+            at.seconds, heard = ranks.maximum([seconds, request.signal])
+            stop_signal = int(heard)
             run_log.advance(at, run.spent, config.batch_size)
 
             ends = run.spent >= 1 or bool(stop_signal)
@@ -89,3 +93,31 @@ def _require_finite_steps(run: Run) -> None:
             f"start again with a train.lr below {run.config.train.lr:g}"
             + ("" if precision == "float32" else f", or resume with train.precision=float32 for {precision}")
         )
+
+
+@dataclass
+class StopRequest:
+    signal: int = 0
+
+
+@contextmanager
+def stop_requests() -> Iterator[StopRequest]:
+    """Ctrl-C, SIGTERM and a lost terminal ask to stop after the step.
+
+    Repeats are harmless: a terminal and torchrun may both pass on one Ctrl-C.
+    """
+    request = StopRequest()
+
+    def remember(number: int, _frame: Any) -> None:
+        request.signal = number
+
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As under nohup.
+        numbers.append(signal.SIGHUP)
+    hears_signals = threading.current_thread() is threading.main_thread()
+    previous = {number: signal.signal(number, remember) for number in numbers if hears_signals}
+    try:
+        yield request
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -12,10 +12,9 @@ from crnn.evaluation.metrics import Score, fold
 from crnn.evaluation.outcomes import read_source
 from crnn.reading.engines.with_torch import TorchEngine
 from crnn.reading.reader import Reader
-from crnn.training.config import Config
-from crnn.training.finetune import load_trained, quietly
+from crnn.training.config import Config, FinetuneConfig
 from crnn.training.input.datasets import open_entry
-from crnn.training.sections import FinetuneConfig
+from crnn.training.settings import quietly
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +28,7 @@ def with_preset(config: Config) -> Config:
     if not (finetune.checkpoint and finetune.alphabet) or finetune.preset:
         return config
     with quietly():
-        spec = load_trained(finetune.checkpoint, finetune).description.spec
+        spec = finetune.load().description.spec
         if not (presets := spec.family.presets(spec)):
             return config
         sources = [open_entry(entry) for entry in config.data.train + config.data.val if entry.path]
@@ -52,8 +51,7 @@ def with_preset(config: Config) -> Config:
 
 def _tried(finetune: FinetuneConfig, sources: Sequence[Source]) -> tuple[float, float]:
     """The NED on the characters that the checkpoint knows and, to break a tie, the summed confidence."""
-    assert finetune.checkpoint
-    trained = load_trained(finetune.checkpoint, finetune)
+    trained = finetune.load()
     model, score, confidence = trained.description, Score(), 0.0
     reader = Reader(TorchEngine(model, trained.network), Decoder(model.alphabet), second_look=False)
     known = set(fold("".join(model.alphabet.chars)))

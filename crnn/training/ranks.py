@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -69,7 +69,13 @@ class Ranks:
 def join_ranks(device_name: str, devices: int, command: Sequence[str]) -> Iterator[Ranks]:
     """Join torchrun's group, or start `devices - 1` copies of `command` and lead them."""
     device = choose_device(device_name)
-    followers = [] if "WORLD_SIZE" in os.environ or devices == 1 else _launch(device, devices, command)
+    launches = devices > 1 and "WORLD_SIZE" not in os.environ
+    with _launched(device, devices, command) if launches else nullcontext(), _joined(device) as ranks:
+        yield ranks
+
+
+@contextmanager
+def _joined(device: torch.device) -> Iterator[Ranks]:
     count = int(os.environ.get("WORLD_SIZE", "1"))
     if count == 1:
         if device.type == "cuda" and device.index is not None:
@@ -93,15 +99,10 @@ def join_ranks(device_name: str, devices: int, command: Sequence[str]) -> Iterat
         ranks.control = None
         gc.collect()
         dist.destroy_process_group()
-        if any(follower.wait() not in (0, 130, 143) for follower in followers):
-            raise CrnnError(LOST_RANK)
     except RuntimeError as error:
         if isinstance(error, dist.DistError) or "by peer" in str(error):
             raise CrnnError(LOST_RANK) from error
         raise
-    finally:
-        for follower in followers:
-            follower.kill()
 
 
 def gpu_of_rank(first: torch.device, local_rank: int, count: int) -> torch.device:
@@ -113,13 +114,16 @@ def gpu_of_rank(first: torch.device, local_rank: int, count: int) -> torch.devic
     return torch.device("cuda", start + local_rank)
 
 
-def _launch(device: torch.device, devices: int, command: Sequence[str]) -> list[subprocess.Popen[bytes]]:
+@contextmanager
+def _launched(device: torch.device, devices: int, command: Sequence[str]) -> Iterator[None]:
+    """Afterwards this process is as it was, so that a program can train again."""
     if device.type == "cuda":
         gpu_of_rank(device, 0, devices)
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    torch.set_num_threads(max(1, torch.get_num_threads() // devices))
+    environment, threads = dict(os.environ), torch.get_num_threads()
+    torch.set_num_threads(max(1, threads // devices))
     os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port), RANK="0", LOCAL_RANK="0")
     os.environ.update(WORLD_SIZE=str(devices), LOCAL_WORLD_SIZE=str(devices))
     if sys.platform == "win32":  # Some of torch's builds for it lack libuv.
@@ -127,7 +131,17 @@ def _launch(device: torch.device, devices: int, command: Sequence[str]) -> list[
     os.environ["OMP_NUM_THREADS"] = str(torch.get_num_threads())
     # The followers must find this very copy of crnn, installed or not.
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
-    return [
+    followers = [
         subprocess.Popen(command, env=os.environ | {"RANK": str(rank), "LOCAL_RANK": str(rank)})
         for rank in range(1, devices)
     ]
+    try:
+        yield
+        if any(follower.wait() not in (0, 130, 143) for follower in followers):
+            raise CrnnError(LOST_RANK)
+    finally:
+        for follower in followers:
+            follower.kill()
+        torch.set_num_threads(threads)
+        os.environ.clear()
+        os.environ.update(environment)

@@ -144,7 +144,7 @@ def test_a_list_is_scanned_again_when_a_label_or_an_image_changes(tmp_path, cach
 
 def test_pack_leaves_the_index_that_a_scan_would_give(tmp_path, cache, scans):
     source = database(tmp_path / "db", [(png(i) if i % 5 else b"", "字" * i) for i in range(1, 20)])
-    for path in pack(source, tmp_path / "train", tmp_path / "val", val_share=0.3).lines:
+    for path in pack(source.path, tmp_path / "train", val=tmp_path / "val", val_share=0.3).lines:
         index = index_source(open_source(path))
         assert scans == []
         for name in ("widths", "heights", "digests", "lengths", "code_points"):

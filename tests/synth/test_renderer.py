@@ -8,7 +8,6 @@ from PIL import Image
 
 from crnn import CrnnError
 from crnn.alphabet import Alphabet
-from crnn.config import load_config
 from crnn.data.sources import open_source
 from crnn.files.alphabets import load_alphabet
 from crnn.files.paths import package_folder
@@ -18,6 +17,7 @@ from crnn.synth.output import render_samples, write_sheet
 from crnn.synth.renderer import Renderer
 from crnn.synth.text import TextSampler
 from crnn.synth.traditional import traditional_only
+from crnn.training.settings import load_config
 
 DEFAULT = load_alphabet("default")
 LATIN_FONT = package_folder("matplotlib") / "mpl-data" / "fonts" / "ttf" / "DejaVuSans.ttf"

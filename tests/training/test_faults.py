@@ -12,12 +12,12 @@ import pytest
 import torch
 
 from crnn import CrnnError
-from crnn.config import BUNDLED_CONFIGS, load_config
 from crnn.data.sources import open_source
 from crnn.reading.engines.with_torch import choose_device
 from crnn.synth.renderer import Renderer
 from crnn.training.ranks import Ranks, gpu_of_rank
 from crnn.training.run import Run
+from crnn.training.settings import BUNDLED_CONFIGS, load_config
 
 
 def started(*words):
@@ -108,7 +108,7 @@ def test_a_run_outlives_changes_to_a_bundled_file_and_to_defaults(cli, copy, sma
         f"output={copy}",
         "train.steps=301",
     )
-    assert by_path.status == 0 and "the run keeps its own" in by_path.err and "train.lr" in by_path.err
+    assert by_path.status == 0 and "the run keeps its own" in by_path.err and "finetune.replay" in by_path.err
     (tmp_path / "own.yaml").write_text(f"output: {copy}\ntrain: {{steps: 302}}", encoding="utf-8")
     assert cli("train", "--config", tmp_path / "own.yaml", "--resume").status == 0
     assert load_config(copy / "config.yaml").model.size == "tiny"

@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from crnn.config import load_config
 from crnn.training.ranks import Ranks
 from crnn.training.run import Run
+from crnn.training.settings import load_config
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 

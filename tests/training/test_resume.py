@@ -11,9 +11,9 @@ import psutil
 import pytest
 import torch
 
-from crnn.config import load_config
 from crnn.training.ranks import Ranks
 from crnn.training.run import Run
+from crnn.training.settings import load_config
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}

@@ -1,10 +1,10 @@
 import pytest
 import torch
 
-from crnn.config import load_config
 from crnn.training.ranks import Ranks
 from crnn.training.run import Run
 from crnn.training.sampled import sample_classes
+from crnn.training.settings import load_config
 
 CPU = Ranks(torch.device("cpu"))
 

@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 import torch
 
-from crnn.config import load_config
 from crnn.data.sources import open_source
 from crnn.training import loop
 from crnn.training.ranks import Ranks
 from crnn.training.run import Run
 from crnn.training.schedule import Position, Schedule
+from crnn.training.settings import load_config
 
 
 def test_a_run_learns_and_eval_agrees_with_its_validation(cli, trained, lines, metrics):

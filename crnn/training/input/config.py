@@ -25,14 +25,18 @@ class SourceConfig(Section):
     def _shorthand(cls, given: Any) -> Any:
         if isinstance(given, str):
             return {"synth": {}} if given == "synth" else {"path": given}
-        if isinstance(given, dict) and "synth" in given and "path" not in given:
-            return given | {"synth": {}} if str(given["synth"]).lower() in ("true", "yes", "none") else given
+        if isinstance(given, dict) and not isinstance(given.get("synth"), dict | None):
+            if str(given["synth"]).lower() not in ("true", "yes"):
+                raise ValueError(
+                    f"synth takes true or keys, not {given['synth']!r}; to render nothing, leave it out"
+                )
+            return given | {"synth": {}}
         return given
 
     @model_validator(mode="after")
     def _one_kind(self) -> "SourceConfig":
         if (self.path is None) == (self.synth is None):
-            raise ValueError("a source needs either path or synth")
+            raise ValueError("a source needs either path, or synth with true or with keys")
         return self
 
     @property

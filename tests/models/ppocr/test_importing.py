@@ -6,11 +6,11 @@ from PIL import ImageOps
 from torch import nn
 
 from crnn import CrnnError, Recognizer
-from crnn.config import load_config
 from crnn.models.checkpoint import load_checkpoint
 from crnn.models.ppocr.importing import preprocess_for
 from crnn.models.ppocr.operators import OPERATORS
 from crnn.reading.engines.with_onnx import OnnxEngine
+from crnn.training.settings import load_config
 from tests.drawing import typed
 from tests.ppocr import DETECTOR, RECOGNISER, write_graph, write_recogniser
 

@@ -1,5 +1,4 @@
 import os
-from argparse import Namespace
 
 import numpy as np
 import pytest
@@ -7,12 +6,10 @@ import torch
 from PIL import Image
 
 from crnn import CrnnError, Recognizer
-from crnn.cli.train_config import config_from
-from crnn.config import BUNDLED_CONFIGS, load_config
 from crnn.models.checkpoint import load_checkpoint
 from crnn.models.locate import ForeignOptions
 from crnn.models.vgg.importing import PRESETS
-from crnn.training.sections import FOREIGN_KEYS
+from crnn.training.settings import BUNDLED_CONFIGS, load_config
 
 # The input's shape, the frame count, and some frames' first logits as the original projects' code gives them.
 KNOWN = {
@@ -198,8 +195,7 @@ def test_the_cautious_rate_follows_the_checkpoint_however_it_is_named(saved, alp
     (tmp_path / "own.yaml").write_text("train: {lr: 0.5}")
 
     def rate(config, *overrides):
-        args = Namespace(config=config, overrides=list(overrides), resume=False, finetune=None)
-        return config_from(Namespace(**vars(args), **dict.fromkeys(FOREIGN_KEYS))).train.lr
+        return load_config(config, overrides).train.lr
 
     assert (
         rate("finetune", *keys)

@@ -6,13 +6,13 @@ import torch
 from PIL import Image
 
 from crnn.alphabet import Alphabet
-from crnn.config import load_config
 from crnn.models.description import Description, NetworkSpec
 from crnn.preprocess import Preprocess
 from crnn.training.input.batches import GPU_ROOM, Pools
 from crnn.training.input.feeds import Sample
 from crnn.training.ranks import Ranks
 from crnn.training.run import Run
+from crnn.training.settings import load_config
 from tests.ppocr import write_recogniser
 
 
