@@ -37,7 +37,7 @@ class PpOcr(Family):
         return widths // spec.stride
 
     def load_onnx(self, model: Description, session: Any, path: Path) -> "Checkpoint":
-        from crnn.models.ppocr.loading import load_graph
+        from crnn.models.ppocr.network import load_graph
 
         return load_graph(model, session, path)
 

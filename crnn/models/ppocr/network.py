@@ -1,6 +1,8 @@
 """Running a recogniser's graph node by node."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +11,14 @@ import torch
 from torch import Tensor, nn
 
 from crnn.errors import CrnnError
-from crnn.models.description import NetworkSpec
+from crnn.models.checkpoint import Checkpoint
+from crnn.models.description import Description, NetworkSpec
 from crnn.models.network import Network
+from crnn.models.ppocr.importing import LEAST_WIDTH
 from crnn.models.ppocr.operators import OPERATORS
-from crnn.models.ppocr.skeleton import head_of, is_weight, parsed, tensors_of
+from crnn.models.ppocr.skeleton import head_of, is_weight, parsed, taken_apart, tensors_of
+
+_TOLERANCE = 2e-3  # In any probability.
 
 
 class _Node(NamedTuple):
@@ -119,3 +125,33 @@ def _nodes_behind(model: Any, output: str) -> list[_Node]:
             attributes = {each.name: value_of(each) for each in node.attribute}
             nodes.append(_Node(node.op_type, attributes, list(node.input), list(node.output)))
     return nodes[::-1]
+
+
+def load_graph(model: Description, session: Any, path: Path) -> Checkpoint:
+    """A recogniser's file as a network in torch, checked against ONNX Runtime."""
+    graph, weights = taken_apart(path.read_bytes())
+    model = replace(model, spec=replace(model.spec, graph=graph))
+    try:
+        network = GraphNetwork(model.spec, model.alphabet.num_classes).float().eval()
+    except CrnnError as error:
+        raise CrnnError(f"{path}: {error}") from None
+    network.fill(weights)
+
+    # Blots as coarse as strokes, which the network does not simply call blank.
+    blots = np.random.default_rng(0).uniform(-1, 1, (1, 3, model.spec.height // 4, LEAST_WIDTH // 4 + 2))
+    images = blots.repeat(4, 2).repeat(4, 3).astype(np.float32)
+    (expected,) = session.run(None, {session.get_inputs()[0].name: images})
+    try:
+        with torch.no_grad():
+            gap = np.abs(
+                network(torch.from_numpy(images), torch.zeros(1)).softmax(2).numpy() - expected
+            ).max()
+    except (RuntimeError, KeyError, IndexError, TypeError, ValueError) as error:
+        raise CrnnError(
+            f"{path}: crnn can read it, but its graph does not run in torch ({error!r})"
+        ) from error
+    if not gap <= _TOLERANCE or expected.shape[1] != model.spec.frames(images.shape[3]):
+        raise CrnnError(
+            f"{path}: crnn can read it, but in torch its frames differ from ONNX Runtime's, by {gap:.2g}"
+        )
+    return Checkpoint(model, network)
