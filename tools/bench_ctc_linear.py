@@ -40,7 +40,7 @@ def random_batch(frames: int, samples: int, classes: int, width: int) -> Batch:
 
 
 @torch.no_grad()
-def trained_batch(checkpoint: str, look: str) -> Batch:
+def trained_batch(checkpoint: str, style: str) -> Batch:
     """A model's own logits, in the standard shape as far as its sizes allow.
 
     A larger alphabet is cut to its first classes. Fewer features are rotated into more dimensions, which
@@ -56,7 +56,7 @@ def trained_batch(checkpoint: str, look: str) -> Batch:
     network, spec = loaded.network, loaded.description.spec
     alphabet = Alphabet(loaded.description.alphabet.chars[: CLASSES - 1])
     preprocess = replace(loaded.description.preprocess, width=FRAMES * spec.stride)
-    config = SynthConfig(fonts=["bundled"], looks={look: 1}, blank=0, vertical=0, traditional=0)
+    config = SynthConfig(fonts=["bundled"], looks={style: 1}, blank=0, vertical=0, traditional=0)
     renderer, rng, lines = Renderer(config, alphabet, spec.height), Random(0), []
     while len(lines) < SAMPLES:
         line = renderer.line(rng)
@@ -143,7 +143,7 @@ def main() -> None:
         batches["random, bfloat16"] = [each.bfloat16() for each in large[:3]] + large[3:]
     if arguments.checkpoint:
         batches |= {
-            f"trained, {look}": trained_batch(arguments.checkpoint, look) for look in ("clean", "shop")
+            f"trained, {style}": trained_batch(arguments.checkpoint, style) for style in ("clean", "shop")
         }
     print(
         f"{describe(device)}. Median ms (peak extra MB). Error is against float64, in the worst gradient.\n"

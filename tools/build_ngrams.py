@@ -7,7 +7,7 @@ import numpy as np
 
 from crnn.decoding.ngrams import BUILTIN_FILE, trie_of
 from crnn.files.paths import package_folder
-from crnn.files.words import everyday_topics
+from crnn.synth.words import everyday_topics
 
 FLATTENING = 0.5  # jieba counted on prose; lines are fuller of names and goods.
 NAME_WEIGHT = 0.1  # Known people must not draw other names towards theirs.

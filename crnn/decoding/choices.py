@@ -13,8 +13,7 @@ from crnn.decoding.likelihood import log_likelihoods
 from crnn.decoding.scores import IMPOSSIBLE, Scores
 from crnn.errors import CrnnError
 from crnn.files.paths import with_home
-from crnn.files.text import read_text
-from crnn.files.words import lines_of
+from crnn.files.text import lines_of, read_text
 
 log = logging.getLogger(__name__)
 

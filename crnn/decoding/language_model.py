@@ -8,8 +8,7 @@ from functools import cache, cached_property, lru_cache
 from crnn.decoding.ngrams import Ngrams, builtin_grams, count_grams
 from crnn.errors import CrnnError
 from crnn.files.paths import with_home
-from crnn.files.text import read_text
-from crnn.files.words import lines_of
+from crnn.files.text import lines_of, read_text
 from crnn.models.description import Decoding
 from crnn.script import is_han, simplified
 

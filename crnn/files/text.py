@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import chardet
@@ -80,3 +82,11 @@ def holds_utf8(data: bytes) -> bool:
     """GB18030 accepts nearly any bytes, but its text seldom forms UTF-8's longer sequences."""
     text = data.decode("utf-8", "replace")
     return len(_THREE_BYTES_OR_MORE.findall(text)) > text.count("\ufffd")
+
+
+_SOME_LINES = re.compile(r"(?s).{1,262144}[^\n]*")
+
+
+def lines_of(text: str) -> Iterator[str]:
+    """Split a piece at a time: a list of short lines takes 20 times the memory of their text."""
+    return chain.from_iterable(piece[0].split("\n") for piece in _SOME_LINES.finditer(text))

@@ -10,7 +10,7 @@ from PIL import Image
 from crnn.script import is_han
 from crnn.synth.bends import bent
 from crnn.synth.glyphs import Ink
-from crnn.synth.looks import Look
+from crnn.synth.styles import Style
 from crnn.synth.surroundings import add_border, add_dust
 
 # At 32 pixels high, CTC needs a frame for each character and one between doubles.
@@ -30,28 +30,32 @@ class Crop(NamedTuple):
     em: float
 
 
-def crop(ink: Ink, text: str, look: Look, em: int, height: int, rng: Random) -> Crop:
-    is_bent = rng.random() < look.bent and ink.box[2] - ink.box[0] > 3 * em
+def crop(ink: Ink, text: str, style: Style, em: int, height: int, rng: Random) -> Crop:
+    is_bent = rng.random() < style.bent and ink.box[2] - ink.box[0] > 3 * em
     ink = bent(ink, em, rng) if is_bent else ink
     left, top, right, bottom = ink.box
-    loose, bordered = rng.random() < look.loose, rng.random() < look.borders
+    loose, bordered = rng.random() < style.loose, rng.random() < style.borders
     border = em * rng.uniform(0.04, 0.25) if bordered else 0
 
     def margin(reach: float) -> float:
-        return border * 1.2 + em * (rng.uniform(*look.margin) + (reach * rng.random() ** 1.5 if loose else 0))
+        return border * 1.2 + em * (
+            rng.uniform(*style.margin) + (reach * rng.random() ** 1.5 if loose else 0)
+        )
 
-    slant = rng.uniform(-0.1, 0.33) * (bottom - top) / 2 if rng.random() < look.slanted and not is_bent else 0
-    wide, high = look.loose_by
+    slant = (
+        rng.uniform(-0.1, 0.33) * (bottom - top) / 2 if rng.random() < style.slanted and not is_bent else 0
+    )
+    wide, high = style.loose_by
     wide = 4 if loose and rng.random() < 0.15 else wide
     x0, x1 = left - margin(wide) - abs(slant) / 2, right + margin(wide) + abs(slant) / 2
     y0, y1 = top - margin(high), bottom + margin(high)
-    if rng.random() < look.clipped / 2 and not bordered:
+    if rng.random() < style.clipped / 2 and not bordered:
         cut = _MAX_END_CLIP * em * rng.random() * (1 if len(text) > 1 else 0.5)
         if rng.random() < 0.5:
             x0 = left + cut if is_han(text[0]) else x0
         else:
             x1 = right - cut if is_han(text[-1]) else x1
-    if rng.random() < look.clipped and not bordered and not is_bent:
+    if rng.random() < style.clipped and not bordered and not is_bent:
         most = _MAX_CLIP * (bottom - top) * (1 if bottom - top > 0.85 * em else 0.4)
         cuts_top, cuts_bottom = rng.choice(((True, False), (False, True), (True, True)))
         y0 = top + most * rng.random() if cuts_top else y0
@@ -61,12 +65,12 @@ def crop(ink: Ink, text: str, look: Look, em: int, height: int, rng: Random) -> 
     if x1 - x0 < 0.4 * em:
         x0, x1 = x0 - 0.2 * em, x1 + 0.2 * em
 
-    canvas = _arched(ink, em, rng) if rng.random() < look.arched else ink.canvas
-    corners = _corners((x0, y0, x1, y1), slant, look, rng)
+    canvas = _arched(ink, em, rng) if rng.random() < style.arched else ink.canvas
+    corners = _corners((x0, y0, x1, y1), slant, style, rng)
     seen = (y1 - y0) if corners is None else (corners[3] - corners[1] + corners[5] - corners[7]) / 2
     if seen > 1.5 * em and rng.random() < 0.8:
         height = min(_MOST_ROWS * height, round(height * seen / (1.25 * em)))
-    aspect = (x1 - x0) / seen * math.exp(max(-0.6, min(0.6, rng.gauss(0, look.stretch))))
+    aspect = (x1 - x0) / seen * math.exp(max(-0.6, min(0.6, rng.gauss(0, style.stretch))))
     crowding = _MIN_CHAR_WIDTH * len(ink.centres) * min(1, 1.3 * em / seen)
     size = (round(height * max(aspect, crowding, 0.3)), height)
     if corners is None:
@@ -81,7 +85,7 @@ def crop(ink: Ink, text: str, look: Look, em: int, height: int, rng: Random) -> 
         image = image.resize(size, Image.Resampling.BICUBIC)
     if bordered:
         add_border(image, round(border * height / seen), rng)
-    if rng.random() < look.dusty:
+    if rng.random() < style.dusty:
         add_dust(image, rng)
     return Crop(image, np.clip((np.array(ink.centres) - x0) / (x1 - x0), 0, 1), em * height / seen)
 
@@ -96,17 +100,17 @@ def blank_crop(height: int, rng: Random) -> Crop:
 
 
 def _corners(
-    box: tuple[float, float, float, float], slant: float, look: Look, rng: Random
+    box: tuple[float, float, float, float], slant: float, style: Style, rng: Random
 ) -> tuple[float, ...] | None:
     """The crop's corners on the canvas, anticlockwise from the top left. None if they are `box`'s."""
     x0, y0, x1, y1 = box
     rise = tilt = room = 0.0
-    if rng.random() < look.rotated:
+    if rng.random() < style.rotated:
         angle = min(_MAX_ANGLE, _MAX_RISE * (y1 - y0) / (x1 - x0)) * rng.uniform(-1, 1)
         rise = angle * (x1 - x0) / 2
         slant, room = slant + angle * ((y1 - y0) / 2 + abs(rise)), abs(rise)
-    elif rng.random() < look.tilted:
-        tilt = look.tilt * (y1 - y0)
+    elif rng.random() < style.tilted:
+        tilt = style.tilt * (y1 - y0)
         rise = rng.uniform(-tilt, tilt)
         slant, room = slant + rng.uniform(-tilt, tilt), abs(rise) * 0.7
     elif not slant:

@@ -8,8 +8,8 @@ from pydantic import NonNegativeFloat, model_validator
 from crnn.files.text import read_text
 from crnn.section import FilePath, NameOrPath, OneOrMany, Section, Share, key
 
-LookName = Literal["clean", "paper", "cell", "pen", "screen", "shop", "photo", "video", "display"]
-_LOOKS = {
+StyleName = Literal["clean", "paper", "cell", "pen", "screen", "shop", "photo", "video", "display"]
+_STYLES = {
     "paper": 0.29, "cell": 0.03, "pen": 0.025, "screen": 0.06,
     "shop": 0.335, "photo": 0.125, "video": 0.12, "display": 0.015,
 }  # fmt: skip
@@ -19,8 +19,8 @@ class SynthConfig(Section):
     fonts: Annotated[list[NameOrPath], OneOrMany] = key(
         ["bundled", "system"], "those two words, font files and folders", min_length=1
     )
-    looks: dict[LookName, NonNegativeFloat] = key(
-        _LOOKS, "weights of these looks and of `clean`; one that is not named has none"
+    looks: dict[StyleName, NonNegativeFloat] = key(
+        _STYLES, "weights of these styles and of `clean`; one that is not named has none"
     )
     backgrounds: Annotated[list[FilePath], OneOrMany] = key(
         [], "photographs, or folders of them, to put behind text"

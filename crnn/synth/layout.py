@@ -1,4 +1,4 @@
-"""Choosing a line's faces, and setting its glyphs on a canvas."""
+"""Choosing a line's fonts, and setting its glyphs on a canvas."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,9 +10,9 @@ import numpy as np
 from crnn.files.alphabets import LOWERED, RAISED, TONES
 from crnn.script import is_han
 from crnn.synth.displays import display_glyphs, fits_segments
-from crnn.synth.glyphs import Face, Glyph, Ink, glyph
+from crnn.synth.glyphs import Font, Glyph, Ink, glyph
 from crnn.synth.lettering import as_script, on_its_side, vary_glyphs, vary_strokes
-from crnn.synth.looks import Look
+from crnn.synth.styles import Style
 from crnn.synth.surroundings import surround
 
 _LATIN_SYMBOLS = frozenset("¥€£°±×÷μΩü®©™" + RAISED + LOWERED + "".join(TONES.values()))
@@ -23,23 +23,23 @@ _TWINS = {
     "&": "＆", "#": "＃", "@": "＠", "<": "＜", ">": "＞", ".": "．", "~": "∼", "…": "⋯", "√": "✓",
 }  # fmt: skip
 _CENTRED_MARKS = frozenset("，。、；：！？")
-_FACE_TRIES = 8
+_FONT_TRIES = 8
 
 
 class Typesetter:
-    def __init__(self, faces: Sequence[Face], look: Look) -> None:
-        self._look, self._em = look, faces[0].em
-        self._fallbacks = sorted(faces, key=lambda face: (face.has_segments, not face.is_body_type))
-        self._chinese = [face for face in faces if face.is_chinese]
-        self._latin = [face for face in faces if not face.is_chinese]
-        self._segments = [face for face in faces if face.has_segments]
-        self._chinese_odds = _family_odds(self._chinese, 0.65, look.darkness_bias, look.body_type)
+    def __init__(self, fonts: Sequence[Font], style: Style) -> None:
+        self._style, self._em = style, fonts[0].em
+        self._fallbacks = sorted(fonts, key=lambda font: (font.has_segments, not font.is_body_type))
+        self._chinese = [font for font in fonts if font.is_chinese]
+        self._latin = [font for font in fonts if not font.is_chinese]
+        self._segments = [font for font in fonts if font.has_segments]
+        self._chinese_odds = _family_odds(self._chinese, 0.65, style.darkness_bias, style.body_type)
         self._latin_odds = _family_odds(self._latin, 0.5, 0, 1)
 
     def set(self, text: str, rng: Random, vertical: bool, traditional: bool) -> Ink:
-        em, look = self._em, self._look
-        main, latin = self._faces(text, rng)
-        glyphs = display_glyphs(text, em, rng) if rng.random() < look.displayed else None
+        em, style = self._em, self._style
+        main, latin = self._fonts(text, rng)
+        glyphs = display_glyphs(text, em, rng) if rng.random() < style.displayed else None
         space = 0.6 * em if glyphs else min(0.62 * em, max(0.24 * em, latin.space))
         glyphs = glyphs or self._glyphs(text, main, latin, rng)
         if traditional and rng.random() < 0.8:
@@ -50,19 +50,19 @@ class Typesetter:
         if vertical:
             glyphs = [found and on_its_side(found, em) for found in glyphs]
         else:
-            glyphs = vary_glyphs(text, glyphs, look, em, rng)
+            glyphs = vary_glyphs(text, glyphs, style, em, rng)
         ink = self._placed(text, glyphs, space, rng)
-        vary_strokes(ink, look, latin.darkness - 0.1 if text.isascii() else main.darkness, em, rng)
-        return surround(ink, text, look, em, rng)
+        vary_strokes(ink, style, latin.darkness - 0.1 if text.isascii() else main.darkness, em, rng)
+        return surround(ink, text, style, em, rng)
 
     def _placed(self, text: str, glyphs: list[Glyph | None], space: float, rng: Random) -> Ink:
         em = self._em
         tracking = em * rng.uniform(-0.06, 0.09)
-        if rng.random() < self._look.crowded and not text.isascii():
+        if rng.random() < self._style.crowded and not text.isascii():
             tracking = em * rng.uniform(-0.16, -0.06)
-        elif rng.random() < self._look.spaced and not text.isascii():
+        elif rng.random() < self._style.spaced and not text.isascii():
             tracking = em * (rng.uniform(0.1, 0.5) if len(text) > 8 else 0.1 + rng.random() ** 2 * 2)
-        elif text.isdigit() and rng.random() < self._look.spaced * 2:  # As in a row of boxes.
+        elif text.isdigit() and rng.random() < self._style.spaced * 2:  # As in a row of boxes.
             tracking = em * rng.uniform(0.6, 2.4)
         script_gap = em * rng.choice((0, 0, 0.12, 0.25))
         squeeze_marks, space = rng.random() < 0.25, space * rng.choice((1, 1, rng.uniform(0.9, 1.7)))
@@ -97,32 +97,32 @@ class Typesetter:
             np.maximum(area, found.mask, out=area)
         return Ink(canvas, centres, (placed[0][0], middle + top, right, middle + bottom))
 
-    def _faces(self, text: str, rng: Random) -> tuple[Face, Face]:
+    def _fonts(self, text: str, rng: Random) -> tuple[Font, Font]:
         """For the Chinese characters and for the Latin ones. The first may lack a few characters."""
         han, narrow = (
             "".join(filter(is_han, text)),
             "".join(char for char in text if char.isascii() or "ā" <= char <= "ǜ"),
         )
-        for _ in range(_FACE_TRIES):
-            main = self._draw_face(rng, chinese=bool(self._chinese))
-            # Many display faces have few simplified forms, and would hardly ever be drawn.
+        for _ in range(_FONT_TRIES):
+            main = self._draw_font(rng, chinese=bool(self._chinese))
+            # Many display fonts have few simplified forms, and would hardly ever be drawn.
             if sum(glyph(main, char) is None for char in han) <= len(han) // (7 if main.is_body_type else 3):
                 break
-        if self._segments and fits_segments(narrow) and rng.random() < self._look.displayed:
+        if self._segments and fits_segments(narrow) and rng.random() < self._style.displayed:
             return main, rng.choice(self._segments)
-        for _ in range(_FACE_TRIES):
+        for _ in range(_FONT_TRIES):
             own = self._latin and rng.random() < (0.55 if han else 0.8)
-            latin = self._draw_face(rng, chinese=False) if own else main
+            latin = self._draw_font(rng, chinese=False) if own else main
             if latin.has(narrow.replace(" ", "")) and (not latin.has_segments or fits_segments(text)):
                 break
         return main, latin
 
-    def _draw_face(self, rng: Random, chinese: bool) -> Face:
+    def _draw_font(self, rng: Random, chinese: bool) -> Font:
         if chinese:
             return rng.choices(self._chinese, cum_weights=self._chinese_odds)[0]
         return rng.choices(self._latin, cum_weights=self._latin_odds)[0]
 
-    def _glyphs(self, text: str, main: Face, latin: Face, rng: Random) -> list[Glyph | None]:
+    def _glyphs(self, text: str, main: Font, latin: Font, rng: Random) -> list[Glyph | None]:
         found = {char: self._glyph(char, latin if _is_latin(char) else main) for char in text}
         is_made, scale, shift = rng.random() < 0.6, rng.uniform(0.55, 0.7), rng.uniform(0, 0.14)
         is_wide = rng.random() < 0.03 and not text.isascii()
@@ -136,10 +136,10 @@ class Typesetter:
                 found[char] = glyph(main, chr(ord(char) + 0xFEE0)) or found[char]
         return [found[char] for char in text]
 
-    def _glyph(self, char: str, face: Face) -> Glyph | None:
+    def _glyph(self, char: str, font: Font) -> Glyph | None:
         if char == " ":
             return None
-        return glyph(face, char) or next(found for other in self._fallbacks if (found := glyph(other, char)))
+        return glyph(font, char) or next(found for other in self._fallbacks if (found := glyph(other, char)))
 
 
 def _is_latin(char: str) -> bool:
@@ -152,13 +152,13 @@ def _centred(mark: Glyph, em: int) -> Glyph:
     return Glyph(mark.mask, (em - width) // 2, -height // 2, em)
 
 
-def _family_odds(faces: list[Face], size_power: float, darkness_bias: float, body_type: float) -> list[float]:
-    """Cumulative odds in which a family of many weights counts for less than its faces."""
-    families = [" ".join(face.family.split()[:2]) for face in faces]
+def _family_odds(fonts: list[Font], size_power: float, darkness_bias: float, body_type: float) -> list[float]:
+    """Cumulative odds in which a family of many weights counts for less than its fonts."""
+    families = [" ".join(font.family.split()[:2]) for font in fonts]
     sizes = Counter(families)
     return list(
         accumulate(
-            sizes[family] ** (size_power - 1) * face.darkness**darkness_bias * body_type**face.is_body_type
-            for face, family in zip(faces, families, strict=True)
+            sizes[family] ** (size_power - 1) * font.darkness**darkness_bias * body_type**font.is_body_type
+            for font, family in zip(fonts, families, strict=True)
         )
     )

@@ -7,12 +7,12 @@ from PIL import Image, ImageFilter
 
 from crnn.script import is_han
 from crnn.synth.glyphs import Glyph, Ink
-from crnn.synth.looks import Look
+from crnn.synth.styles import Style
 from crnn.synth.textures import noise
 
 
 def vary_glyphs(
-    text: str, glyphs: list[Glyph | None], look: Look, em: int, rng: Random
+    text: str, glyphs: list[Glyph | None], style: Style, em: int, rng: Random
 ) -> list[Glyph | None]:
     if "*" in text and rng.random() < 0.5:
         size = em * rng.uniform(0.45, 0.7)
@@ -20,32 +20,32 @@ def vary_glyphs(
             _wide_asterisk(found, size, em) if found and char == "*" else found
             for char, found in zip(text, glyphs, strict=True)
         ]
-    if rng.random() < look.half_width:
+    if rng.random() < style.half_width:
         marks_left = rng.random() < 0.6
         glyphs = [
             _half_width(found, em, marks_left and char in ".,") if found and char.isascii() else found
             for char, found in zip(text, glyphs, strict=True)
         ]
-    if rng.random() < look.spread:
+    if rng.random() < style.spread:
         pull = rng.uniform(-0.3, 0.55), rng.uniform(-0.3, 0.55)
         glyphs = [found and _spread(found, *pull) for found in glyphs]
-    if rng.random() < look.jittered:
+    if rng.random() < style.jittered:
         amount = rng.uniform(0.3, 1)
         glyphs = [found and _jittered(found, amount, em, rng) for found in glyphs]
-    elif rng.random() < look.uneven:
+    elif rng.random() < style.uneven:
         glyphs = _vary_runs(text, glyphs, em, rng)
     return glyphs
 
 
-def vary_strokes(ink: Ink, look: Look, darkness: float, em: int, rng: Random) -> None:
+def vary_strokes(ink: Ink, style: Style, darkness: float, em: int, rng: Random) -> None:
     band = ink.canvas[max(0, ink.box[1] - 3) : ink.box[3] + 3]
-    if rng.random() < look.bolder * (1 if darkness < 0.55 else 0.3):
+    if rng.random() < style.bolder * (1 if darkness < 0.55 else 0.3):
         _embolden(band, rng)
-    elif rng.random() < look.thinner:
+    elif rng.random() < style.thinner:
         _thin(band, 1 if darkness > 0.45 else 0.55, rng)
-    if rng.random() < look.reshaped:
+    if rng.random() < style.reshaped:
         (_bend if rng.random() < 0.5 else _wobble)(band, em, rng)
-    if rng.random() < look.rounded:
+    if rng.random() < style.rounded:
         soft = Image.fromarray(band).filter(ImageFilter.GaussianBlur(em * rng.uniform(0.018, 0.032)))
         level = 255 * min(0.5, darkness + rng.uniform(-0.02, 0.08))
         band[:] = ((np.asarray(soft, np.float32) - level) * 3.5 + 128).clip(0, 255)
@@ -70,7 +70,7 @@ def _half_width(found: Glyph, em: int, at_left: bool) -> Glyph:
 
 
 def _wide_asterisk(found: Glyph, size: float, em: int) -> Glyph:
-    """Many Chinese faces set it large and in mid-line, where it resembles 大 and 火. Few open ones do."""
+    """Many Chinese fonts set it large and in mid-line, where it resembles 大 and 火. Few open ones do."""
     mask = _resized(found, size / len(found.mask), 0).mask
     return Glyph(mask, em // 10, -len(mask) // 2, mask.shape[1] + em / 5)
 
@@ -104,7 +104,7 @@ def _jittered(found: Glyph, amount: float, em: int, rng: Random) -> Glyph:
 
 
 def _spread(found: Glyph, down: float, across: float) -> Glyph:
-    """Strokes pushed towards the edges, as in poster faces, or drawn to the middle, as by a brush."""
+    """Strokes pushed towards the edges, as in poster fonts, or drawn to the middle, as by a brush."""
     mask = found.mask
     for axis, pull in enumerate((down, across)):
         size = mask.shape[axis]

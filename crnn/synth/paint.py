@@ -5,7 +5,7 @@ from random import Random
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-from crnn.synth.looks import Look
+from crnn.synth.styles import Style
 from crnn.synth.textures import Backgrounds, noise
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
@@ -16,10 +16,10 @@ _EFFECTS = {
 
 
 def paint(
-    coverage: Image.Image, look: Look, backgrounds: Backgrounds, mode: str, rng: Random
+    coverage: Image.Image, style: Style, backgrounds: Backgrounds, mode: str, rng: Random
 ) -> tuple[np.ndarray, float]:
     """Pixels (H, W, channels) from 0 to 255 in `mode` L or RGB, and the text's contrast."""
-    size, coloured = coverage.size, rng.random() < look.coloured
+    size, coloured = coverage.size, rng.random() < style.coloured
 
     def colour(grey: float) -> np.ndarray:
         tint = (rng.gauss(0, 60), rng.gauss(0, 60), rng.gauss(0, 60))
@@ -32,21 +32,21 @@ def paint(
     contrast = rng.uniform(22, 230) if coloured else rng.uniform(120, 255)
     background_grey = 255 - (255 - contrast) * rng.random() ** 2
     ink_grey = background_grey - contrast
-    if rng.random() < look.inverted:
+    if rng.random() < style.inverted:
         background_grey, ink_grey = ink_grey, background_grey
     background, ink = colour(background_grey), colour(ink_grey)
     mask = np.asarray(coverage, np.float32)[..., None] / 255
-    if rng.random() < look.photocopied:
+    if rng.random() < style.photocopied:
         mask = _photocopy(mask, rng)
 
-    has_effect, faint = rng.random() < look.effects, rng.random() < look.faint
+    has_effect, faint = rng.random() < style.effects, rng.random() < style.faint
     opacity = rng.uniform(0.5 if has_effect else 0.3, 0.8) if faint else 1
     # Thin or faint strokes are lost in less clutter.
     presence = opacity * min(1, float(np.sqrt((mask * mask).mean())) / 0.42 or 1)
-    if rng.random() < look.over_picture:
+    if rng.random() < style.over_picture:
         background, ink_grey = _picture(backgrounds.patch(rng, size, mode), has_effect, presence, rng)
         ink, contrast = colour(ink_grey), 120
-    elif rng.random() < look.textured:
+    elif rng.random() < style.textured:
         patch = backgrounds.patch(rng, size, mode)
         strength = rng.random() ** 2 * (1.3 if has_effect else 0.9) * contrast / 150 * presence**0.5
         background = background + (patch - patch.mean()) * (strength if coloured else strength * 0.4)
@@ -56,11 +56,11 @@ def paint(
     pixels = pixels + (ink - pixels) * mask
     if faint:  # A watermark.
         pixels, contrast = background + (pixels - background) * opacity, contrast * opacity
-    if rng.random() < look.watermarked:
+    if rng.random() < style.watermarked:
         pixels = pixels + (ink - pixels) * _other_text(coverage, rng)
-    if rng.random() < look.scratched:
+    if rng.random() < style.scratched:
         pixels = pixels + (colour(rng.uniform(0, 255)) - pixels) * _scratches(size, rng)
-    if rng.random() < look.uneven_light:
+    if rng.random() < style.uneven_light:
         pixels = pixels * _smooth_field(rng, size, 0.55, 1.15)
     return pixels, contrast
 

@@ -14,12 +14,12 @@ from crnn.synth import fields
 from crnn.synth.camera import blank_crop, crop
 from crnn.synth.config import SynthConfig
 from crnn.synth.damage import damage
-from crnn.synth.fonts import find_faces
+from crnn.synth.fonts import find_fonts
+from crnn.synth.glyphs import LookAlikes
 from crnn.synth.layout import Typesetter
-from crnn.synth.look_alikes import LookAlikes
-from crnn.synth.looks import LOOKS
 from crnn.synth.paint import paint
-from crnn.synth.stamps import stamp
+from crnn.synth.styles import STYLES
+from crnn.synth.surroundings import stamp
 from crnn.synth.text import TextSampler
 from crnn.synth.textures import Backgrounds
 from crnn.synth.traditional import Traditional, traditional_only
@@ -44,7 +44,7 @@ class Renderer:
         self._arguments = (config, alphabet, height, focus)
         self._config, self._height = config, height
         self._em = height * 9 // 8
-        self.faces = find_faces(config.fonts, self._em)
+        self.fonts = find_fonts(config.fonts, self._em)
         chars = [char for char in dict.fromkeys(alphabet.chars) if len(char) == 1]
         drawable = [char for char in chars if char == " " or (not char.isspace() and self._can_draw(char))]
         self._drawable = frozenset(drawable)
@@ -53,17 +53,17 @@ class Renderer:
             raise CrnnError("synth.fonts: no font has any character of the alphabet; add 'bundled'")
         self._text = TextSampler(config, drawable, focus)
         self._traditional = Traditional(drawable, self._can_draw, config.rare)
-        self._look_alikes = LookAlikes(self.faces, drawable if config.misprints else [])
+        self._look_alikes = LookAlikes(self.fonts, drawable if config.misprints else [])
         self._backgrounds = Backgrounds(config.backgrounds)
-        self._typesetters = {name: Typesetter(self.faces, LOOKS[name]) for name in config.looks}
+        self._typesetters = {name: Typesetter(self.fonts, STYLES[name]) for name in config.looks}
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Spawned workers reopen the fonts, which is quicker than sending them.
         return Renderer, self._arguments
 
     def describe(self) -> str:
-        chinese = sum(face.is_chinese for face in self.faces)
-        text = f"rendered from {chinese} Chinese and {len(self.faces) - chinese} Latin faces"
+        chinese = sum(font.is_chinese for font in self.fonts)
+        text = f"rendered from {chinese} Chinese and {len(self.fonts) - chinese} Latin fonts"
         total = sum(self._config.looks.values())
         text += "; looks: " + ", ".join(
             f"{name} {weight / total:.0%}" for name, weight in self._config.looks.items()
@@ -80,7 +80,7 @@ class Renderer:
     def line(self, rng: Random, mode: str = "L", text: str | None = None) -> Line:
         config = self._config
         name = rng.choices(list(config.looks), list(config.looks.values()))[0]
-        look = LOOKS[name]
+        style = STYLES[name]
         if text is None:
             figures = _FIGURES.get(name) if name != "cell" or rng.random() < 0.75 else None
             text = "" if rng.random() < config.blank else self._text.draw(rng, figures)
@@ -95,13 +95,13 @@ class Renderer:
             vertical = rng.random() < config.vertical and is_column
             traditional = converts or not traditional_only().isdisjoint(shown)
             ink = self._typesetters[name].set(shown, rng, vertical, traditional)
-            coverage, centres, em = crop(ink, shown, look, self._em, self._height, rng)
+            coverage, centres, em = crop(ink, shown, style, self._em, self._height, rng)
         else:
             label, (coverage, centres, em) = "", blank_crop(self._height, rng)
-        pixels, contrast = paint(coverage, look, self._backgrounds, mode, rng)
-        if rng.random() < look.stamped:
-            pixels = stamp(pixels, self.faces[0], rng)
-        return Line(damage(pixels, contrast, em, look, rng), label, centres)
+        pixels, contrast = paint(coverage, style, self._backgrounds, mode, rng)
+        if rng.random() < style.stamped:
+            pixels = stamp(pixels, self.fonts[0], rng)
+        return Line(damage(pixels, contrast, em, style, rng), label, centres)
 
     def _can_draw(self, char: str) -> bool:
-        return char == " " or any(face.has(char) for face in self.faces)
+        return char == " " or any(font.has(char) for font in self.fonts)

@@ -1,30 +1,32 @@
 """What lies around a line's text: rules, frames, and bits of its neighbours."""
 
+import math
 import re
+from functools import lru_cache
 from random import Random
 
 import numpy as np
 from PIL import Image, ImageDraw
 
 from crnn.script import is_han
-from crnn.synth.glyphs import Ink
-from crnn.synth.looks import Look
+from crnn.synth.glyphs import Font, Ink, glyph
+from crnn.synth.styles import Style
 
 
-def surround(ink: Ink, text: str, look: Look, em: int, rng: Random) -> Ink:
-    if rng.random() < look.badges and 1 < len(text) < 7 and all(map(is_han, text)):
+def surround(ink: Ink, text: str, style: Style, em: int, rng: Random) -> Ink:
+    if rng.random() < style.badges and 1 < len(text) < 7 and all(map(is_han, text)):
         _put_on_badges(ink, em, rng)
         return ink
     pitch = min(np.diff(ink.centres), default=0)
-    if text.isdigit() and pitch > 0.8 * em and rng.random() < look.rules * 3:
+    if text.isdigit() and pitch > 0.8 * em and rng.random() < style.rules * 3:
         return _in_boxes(ink, pitch, em, rng)
-    if rng.random() < look.neighbours / 2 and is_han(text[0]) and is_han(text[-1]):
+    if rng.random() < style.neighbours / 2 and is_han(text[0]) and is_han(text[-1]):
         _add_next_character(ink, em, rng)
-    if rng.random() < look.neighbours:
+    if rng.random() < style.neighbours:
         return _with_neighbours(ink, em, rng)
-    if rng.random() < look.rules and "_" not in text:
+    if rng.random() < style.rules and "_" not in text:
         _add_rules(ink, em, rng)
-    if " " in text and any(map(is_han, text)) and rng.random() < look.rules * 2.5:
+    if " " in text and any(map(is_han, text)) and rng.random() < style.rules * 2.5:
         _underline_blanks(ink, text, em, rng)
     return ink
 
@@ -136,3 +138,42 @@ def _add_rules(ink: Ink, em: int, rng: Random) -> None:
         rule(0, bottom + 2, width, bottom + 2)
         for x in np.convolve(centres, (0.5, 0.5), "valid"):
             rule(x, top - 3, x, bottom + 2)
+
+
+_SEALS, _SIDE = 40, 200
+_LEGEND = "某市省区人民政府局委员会科技贸易发展有限责任公司合同财务发票业专用章"
+
+
+def stamp(pixels: np.ndarray, font: Font, rng: Random) -> np.ndarray:
+    """`pixels` (H, W, channels) under a part of a seal. Red ink darkens, and hides nothing."""
+    height, width, channels = pixels.shape
+    side = round(height * rng.uniform(2.2, 5))
+    seal = _seal(font, rng.randrange(_SEALS)).resize((side, side), Image.Resampling.BILINEAR)
+    pressed = Image.new("L", (width, height))
+    pressed.paste(seal, (rng.randint(0, width) - side // 2, -rng.randint(0, side - height)))
+    red = np.array([rng.uniform(190, 255), *[rng.uniform(15, 140)] * 2], np.float32)
+    if channels == 1:
+        red = red[:1] * 0.3 + red[1] * 0.7
+    share = np.asarray(pressed, np.float32)[..., None] / 255
+    return pixels * (1 - share * (1 - red / 255))
+
+
+@lru_cache(_SEALS * 4)
+def _seal(font: Font, seed: int) -> Image.Image:
+    rng, seal, middle = Random(seed), Image.new("L", (_SIDE, _SIDE)), _SIDE / 2
+    draw = ImageDraw.Draw(seal)
+    draw.ellipse((1, 1, _SIDE - 2, _SIDE - 2), outline=255, width=rng.randint(3, 7))
+
+    def at(turn: float, radius: float) -> tuple[float, float]:
+        return middle + math.sin(turn) * radius, middle - math.cos(turn) * radius
+
+    if rng.random() < 0.8:
+        reach = rng.uniform(26, 38)
+        draw.polygon([at(point * math.pi / 5, reach * (0.4 if point % 2 else 1)) for point in range(10)], 255)
+    for turn in np.linspace(-2.1, 2.1, rng.randint(8, 13)):
+        if found := glyph(font, rng.choice(_LEGEND)):
+            letter = Image.fromarray(found.mask).resize((24, 32))
+            letter = letter.rotate(-math.degrees(turn), Image.Resampling.BILINEAR, expand=True)
+            x, y = at(turn, 72)
+            seal.paste(255, (round(x - letter.width / 2), round(y - letter.height / 2)), letter)
+    return seal.rotate(rng.gauss(0, 25), Image.Resampling.BILINEAR)

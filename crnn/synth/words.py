@@ -3,13 +3,13 @@
 import re
 from collections import Counter
 from functools import cache
+from pathlib import Path
 from pydoc_data.topics import topics as help_topics
 from random import Random
 
 import numpy as np
 
 from crnn.files.paths import package_folder
-from crnn.files.words import everyday_topics
 
 _FLATTENING = 0.7
 _FEWEST_OF_A_TOPIC = 200  # Fewer, in a small alphabet, would crowd out all other text.
@@ -45,6 +45,12 @@ def chinese_words(chars: frozenset[str]) -> tuple[Words, Words, Words]:
                 if tag in by_tag:
                     by_tag[tag][word] = int(count)
     return Words(everything), Words(by_tag["nr"]), Words(by_tag["ns"])
+
+
+def everyday_topics() -> list[list[str]]:
+    """By topic, the words of forms, shops and signs, which a dictionary counted on prose makes rare."""
+    files = sorted((Path(__file__).parents[1] / "assets" / "words").glob("*.txt"))
+    return [file.read_text(encoding="utf-8").split() for file in files]
 
 
 @cache

@@ -7,8 +7,9 @@ import pytest
 from crnn.decoding import ngrams
 from crnn.decoding.language_model import LanguageModel
 from crnn.decoding.ngrams import Ngrams, builtin_grams, count_grams
-from crnn.files.words import everyday_topics, lines_of
+from crnn.files.text import lines_of
 from crnn.models.description import Decoding
+from crnn.synth.words import everyday_topics
 
 
 def plainly_counted(lines):

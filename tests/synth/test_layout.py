@@ -3,32 +3,32 @@ from random import Random
 import numpy as np
 import pytest
 
-from crnn.synth.fonts import find_faces
+from crnn.synth.fonts import find_fonts
 from crnn.synth.layout import Typesetter
-from crnn.synth.looks import Look
+from crnn.synth.styles import Style
 
 EM = 36
 
 
 @pytest.fixture(scope="module")
-def faces():
-    return find_faces(["bundled"], EM)
+def fonts():
+    return find_fonts(["bundled"], EM)
 
 
-def typeset(faces, text, **look):
-    setter = Typesetter(faces, Look(**look))
+def typeset(fonts, text, **style):
+    setter = Typesetter(fonts, Style(**style))
     return [setter.set(text, Random(seed), vertical=False, traditional=False) for seed in range(40)]
 
 
-def test_an_asterisk_is_sometimes_raised_and_sometimes_in_mid_line(faces):
-    middles = [np.nonzero(ink.canvas)[0].mean() - len(ink.canvas) / 2 for ink in typeset(faces, "*")]
+def test_an_asterisk_is_sometimes_raised_and_sometimes_in_mid_line(fonts):
+    middles = [np.nonzero(ink.canvas)[0].mean() - len(ink.canvas) / 2 for ink in typeset(fonts, "*")]
     assert sum(abs(middle) < 2 for middle in middles) >= 10
     assert sum(middle < -4 for middle in middles) >= 10
 
 
 @pytest.mark.parametrize("digits", ["11", "20481", "9" * 18])
-def test_boxed_digits_are_cropped_with_their_boxes(faces, digits):
-    roomy = [ink for ink in typeset(faces, digits, spaced=1, rules=1) if min(np.diff(ink.centres)) > 0.8 * EM]
+def test_boxed_digits_are_cropped_with_their_boxes(fonts, digits):
+    roomy = [ink for ink in typeset(fonts, digits, spaced=1, rules=1) if min(np.diff(ink.centres)) > 0.8 * EM]
     assert len(roomy) > 20
     for ink in roomy:
         left, top, right, bottom = ink.box

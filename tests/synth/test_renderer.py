@@ -12,7 +12,7 @@ from crnn.data.sources import open_source
 from crnn.files.alphabets import load_alphabet
 from crnn.files.paths import package_folder
 from crnn.synth.config import SynthConfig
-from crnn.synth.fonts import find_faces
+from crnn.synth.fonts import find_fonts
 from crnn.synth.output import render_samples, write_sheet
 from crnn.synth.renderer import Renderer
 from crnn.synth.text import TextSampler
@@ -43,7 +43,7 @@ def texts(count=300, chars=DEFAULT.chars, focus=(), **settings):
 
 
 @pytest.mark.parametrize(("height", "mode"), [(32, "L"), (32, "RGB"), (48, "L"), (64, "L")])
-def test_every_look_gives_a_labelled_line(height, mode):
+def test_every_style_gives_a_labelled_line(height, mode):
     made = renderer(height=height, vertical=0.2, traditional=0.2, blank=0.03)
     lines = [made.line(Random(seed), mode) for seed in range(400)]
     for image, text, centres in lines:
@@ -108,10 +108,10 @@ def test_patterns_and_corpora_replace_the_built_in_text(tmp_path, caplog):
 
 def test_bad_font_sources_are_named(tmp_path):
     with pytest.raises(CrnnError, match="holds no"):
-        find_faces([str(tmp_path)], 36)
+        find_fonts([str(tmp_path)], 36)
     (tmp_path / "a.ttf").write_text("junk")
     with pytest.raises(CrnnError, match=r"cannot read .*a\.ttf"):
-        find_faces([str(tmp_path)], 36)
+        find_fonts([str(tmp_path)], 36)
 
 
 def test_the_command_writes_a_database_or_a_sheet_and_overwrites_neither(cli, plain_lines, tmp_path):

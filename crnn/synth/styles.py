@@ -6,10 +6,10 @@ Range = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Look:
+class Style:
     # Type
-    darkness_bias: float = 0  # A face's chance grows with its darkness to this power.
-    body_type: float = 1  # How many times likelier a face for running text is than a decorative one.
+    darkness_bias: float = 0  # A font's chance grows with its darkness to this power.
+    body_type: float = 1  # How many times likelier a font for running text is than a decorative one.
     bolder: float = 0
     thinner: float = 0
     rounded: float = 0
@@ -64,9 +64,9 @@ class Look:
 
 
 # fmt: off
-LOOKS = {
-    "clean": Look(tilted=0.5, tilt=0.04, inverted=0.2, blurred=0.4, noisy=0.5),
-    "paper": Look(
+STYLES = {
+    "clean": Style(tilted=0.5, tilt=0.04, inverted=0.2, blurred=0.4, noisy=0.5),
+    "paper": Style(
         darkness_bias=-1, body_type=4, bolder=0.17, thinner=0.15, rounded=0.06, spread=0.05, jittered=0.04,
         slanted=0.06, reshaped=0.2, stretch=0.1, spaced=0.12, uneven=0.1, half_width=0.2,
         margin=(-0.02, 0.25), loose=0.14, clipped=0.12, rules=0.22, borders=0.05, dusty=0.1, neighbours=0.17,
@@ -76,25 +76,25 @@ LOOKS = {
         blurred=0.22, blur=(0.3, 1.0), shaken=0.02, shrunk=0.22, shrunk_to=(0.36, 0.9), binarised=0.08,
         noisy=0.3, noise=(0.01, 0.1), compressed=0.3,
     ),
-    "cell": Look(
+    "cell": Style(
         darkness_bias=-1, body_type=6, bolder=0.1, thinner=0.1, slanted=0.04, reshaped=0.1, half_width=0.2,
         margin=(0.05, 0.4), loose=0.9, loose_by=(4, 0.85), rules=0.15, borders=0.65, dusty=0.1, tilted=0.1,
         coloured=0.15, inverted=0.06, textured=0.05, uneven_light=0.1, photocopied=0.25,
         blurred=0.2, shrunk=0.4, shrunk_to=(0.36, 0.9), binarised=0.05, noisy=0.2, compressed=0.3,
     ),
-    "pen": Look(
+    "pen": Style(
         darkness_bias=-2, body_type=0.15, thinner=0.4, jittered=0.9, spread=0.3, slanted=0.5, reshaped=1,
         stretch=0.15, spaced=0.1, crowded=0.3, margin=(0.02, 0.35), loose=0.2, rules=0.1, neighbours=0.1,
         tilted=0.4, rotated=0.1, arched=0.4, uneven_light=0.1, photocopied=0.3,
         blurred=0.2, shrunk=0.1, noisy=0.2, compressed=0.3,
     ),
-    "screen": Look(
+    "screen": Style(
         body_type=4, bolder=0.1, slanted=0.04, reshaped=0.1, stretch=0.04, spaced=0.04, half_width=0.12,
         margin=(0.02, 0.4), loose=0.3, clipped=0.05, rules=0.15, borders=0.08, neighbours=0.08,
         coloured=0.5, inverted=0.35, textured=0.05, effects=0.05, watermarked=0.03,
         shrunk=0.6, shrunk_to=(0.36, 0.9), compressed=0.3,
     ),
-    "shop": Look(
+    "shop": Style(
         darkness_bias=0.9, body_type=1.6, bolder=0.28, thinner=0.06, rounded=0.12, spread=0.2, jittered=0.07,
         slanted=0.13, reshaped=0.35, stretch=0.18, spaced=0.08, uneven=0.1, half_width=0.08, crowded=0.12,
         margin=(-0.05, 0.12), loose=0.04, clipped=0.3, rules=0.05, borders=0.04, badges=0.03, neighbours=0.08,
@@ -104,7 +104,7 @@ LOOKS = {
         blurred=0.22, blur=(0.3, 1.2), shrunk=0.5, shrunk_to=(0.24, 0.8),
         noisy=0.2, compressed=0.55,
     ),
-    "photo": Look(
+    "photo": Style(
         darkness_bias=0.8, body_type=2, bolder=0.25, rounded=0.1, spread=0.12, jittered=0.03,
         slanted=0.1, reshaped=0.3, stretch=0.22, spaced=0.1, uneven=0.05, half_width=0.1, crowded=0.04,
         margin=(-0.04, 0.2), loose=0.1, clipped=0.22, rules=0.1, borders=0.04, dusty=0.04, neighbours=0.15,
@@ -114,14 +114,14 @@ LOOKS = {
         blurred=0.55, blur=(0.4, 1.5), shaken=0.15, shrunk=0.62, shrunk_to=(0.25, 0.75),
         noisy=0.55, noise=(0.01, 0.08), compressed=0.6,
     ),
-    "video": Look(
+    "video": Style(
         darkness_bias=0.6, bolder=0.2, rounded=0.08, spread=0.12, jittered=0.04,
         slanted=0.1, reshaped=0.25, stretch=0.13, spaced=0.08, uneven=0.03, half_width=0.06, crowded=0.05,
         margin=(-0.04, 0.2), loose=0.08, clipped=0.18, neighbours=0.04, tilted=0.1,
         coloured=0.9, over_picture=1, effects=0.5, faint=0.4,
         blurred=0.2, blur=(0.3, 0.9), shrunk=0.4, shrunk_to=(0.36, 0.9), noisy=0.1, compressed=0.6,
     ),
-    "display": Look(
+    "display": Style(
         displayed=0.85, bolder=0.1, slanted=0.3, stretch=0.15,
         margin=(0.02, 0.3), loose=0.1, clipped=0.03, borders=0.1, dusty=0.05,
         tilted=0.4, rotated=0.05, arched=0.1,
