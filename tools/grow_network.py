@@ -1,6 +1,7 @@
-"""Deepen a checkpoint's network and widen its alphabet, so that a long run need not start from nothing.
+"""Grow a checkpoint's network and alphabet, so that a long run need not start from nothing.
 
-New residual blocks start as the identity, so the grown network reads as the old one did.
+It can gain residual blocks, an MLP, features and a gate. Each starts with no effect, so the grown network
+reads as the old one did.
 """
 
 import argparse
@@ -17,13 +18,24 @@ from crnn.models.description import NetworkSpec
 
 
 @torch.no_grad()
-def deepened(checkpoint: Checkpoint, spec: NetworkSpec) -> Checkpoint:
-    old = checkpoint.network
-    is_deeper = all(new >= had for new, had in zip(spec.blocks, old.spec.blocks, strict=True))
-    if replace(old.spec, blocks=spec.blocks) != spec or not is_deeper:
-        raise SystemExit(f"{spec} is not {old.spec} with more residual blocks")
+def grown(checkpoint: Checkpoint, config: ModelConfig) -> Checkpoint:
+    old, (spec, preprocess) = checkpoint.network, config.new_model()
+    sizes = [(*each.blocks, each.features, each.feedforward, each.gate) for each in (old.spec, spec)]
+    growth = {name: getattr(spec, name) for name in ("blocks", "features", "feedforward", "gate")}
+    if replace(old.spec, **growth) != spec or any(had > wanted for had, wanted in zip(*sizes, strict=True)):
+        raise SystemExit(f"{old.spec} cannot grow into {spec}")
     new = spec.build(checkpoint.description.alphabet.num_classes)
-    new.load_state_dict({k: v for k, v in old.state_dict().items() if not k.startswith("cnn.")}, strict=False)
+    for layer in filter(None, (new.classifier, new.gate, new.feedforward and new.feedforward[-1])):
+        layer.weight.zero_()
+        layer.bias.zero_()
+    new.split.weight.normal_(0, old.split.weight.std())
+    targets = new.state_dict()
+    for name, tensor in old.state_dict().items():
+        if name.startswith("split."):  # Its rows are the features of each of a column's frames.
+            had, wanted = (each.unflatten(0, (8 // spec.stride, -1)) for each in (tensor, targets[name]))
+            wanted[:, : old.spec.features] = had
+        elif not name.startswith("cnn."):
+            targets[name][tuple(map(slice, tensor.shape))] = tensor
     keeps = [True]  # The stem; then each stage's first convolution, and its blocks.
     for had, wanted in zip(old.spec.blocks, spec.blocks, strict=True):
         keeps += [True] * (1 + had) + [False] * (wanted - had)
@@ -37,7 +49,7 @@ def deepened(checkpoint: Checkpoint, spec: NetworkSpec) -> Checkpoint:
             layer.first.conv.weight.normal_(0, scale)
             layer.second.conv.weight.normal_(0, scale)
             layer.second.norm.weight.zero_()
-    return Checkpoint(replace(checkpoint.description, spec=spec), new.eval())
+    return Checkpoint(replace(checkpoint.description, spec=spec, preprocess=preprocess), new.eval())
 
 
 def main() -> None:
@@ -45,12 +57,12 @@ def main() -> None:
     parser.add_argument("checkpoint")
     parser.add_argument("output", type=Path)
     parser.add_argument("--size", required=True, help="as model.size")
-    parser.add_argument("--alphabet", default="extended")
+    parser.add_argument("--alphabet", default="full")
     args = parser.parse_args()
     torch.manual_seed(0)
-    grown = deepened(load_checkpoint(args.checkpoint), ModelConfig(size=args.size).new_model()[0])
-    grown = with_alphabet(grown, load_alphabet(args.alphabet))
-    save_checkpoint(args.output, grown.description, grown.network.state_dict())
+    checkpoint = grown(load_checkpoint(args.checkpoint), ModelConfig(size=args.size))
+    checkpoint = with_alphabet(checkpoint, load_alphabet(args.alphabet))
+    save_checkpoint(args.output, checkpoint.description, checkpoint.network.state_dict())
 
 
 if __name__ == "__main__":

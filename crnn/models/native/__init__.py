@@ -16,7 +16,7 @@ SIZES = {
     "lite": NetworkSpec("modern", 32, (16, 48, 96, 128), 128, (0, 1, 1), layers=1, features=128),
     "lite-deep": NetworkSpec("modern", 32, (16, 48, 96, 128), 128, (0, 3, 2), layers=1, features=128),
     "lite-wide": NetworkSpec(
-        "modern", 32, (16, 48, 96, 160), 128, (0, 2, 2), layers=1, features=192, feedforward=512, gate=True
+        "modern", 32, (16, 48, 96, 128), 128, (0, 3, 2), layers=1, features=192, feedforward=512, gate=True
     ),
     "small": NetworkSpec("modern", 32, (32, 64, 128, 192), 128, (2, 2, 1), layers=2, features=128),
     "base": NetworkSpec("modern", 32, (48, 96, 192, 320), 256, (2, 3, 2), layers=2, features=256),
