@@ -19,6 +19,7 @@ namespace {
 
 namespace plain {
 #include "lanes_plain.h"
+#include "exp2.h"
 #include "softmax.h"
 #include "lattice.h"
 #include "sparse.h"
@@ -33,6 +34,7 @@ namespace plain {
 #endif
 namespace avx2 {
 #include "lanes_avx2.h"
+#include "exp2.h"
 #include "softmax.h"
 #include "lattice.h"
 #include "sparse.h"
