@@ -1,7 +1,10 @@
-"""Text to classes and back."""
+"""Text to classes and back, and facts about Chinese characters."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
+
+from opencc import OpenCC
 
 from crnn.errors import CrnnError
 
@@ -67,3 +70,18 @@ def describe_char(char: str) -> str:
     """A character with its code point, since many are invisible or look alike."""
     code = f"U+{ord(char):04X}"
     return f"'{char}' ({code})" if char.isprintable() else code
+
+
+def is_han(char: str) -> bool:
+    return "\u3400" <= char <= "\u9fff" or char >= "\U00020000"
+
+
+@cache
+def converter(standard: str) -> OpenCC:
+    return OpenCC(standard)
+
+
+@cache
+def simplified(char: str) -> str:
+    """One character for one, whatever stands around it."""
+    return converter("t2s").convert(char)[0] if is_han(char) else char

@@ -84,7 +84,7 @@ def main() -> None:
         print(f"{data}, {len(rows):,} lines")
         print(f"  as it is: {describe(as_is, set(), source, judge)}")
         print(f"  {count} spoilt: {describe(with_errors, planted, source, judge)}")
-        print(f"  {ranked} of the {count} are among the {top} most doubted", flush=True)
+        print(f"  {ranked} of the {count} are among the {top} with the highest label_doubt", flush=True)
 
 
 if __name__ == "__main__":

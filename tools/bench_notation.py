@@ -16,8 +16,8 @@ from fontTools.ttLib import TTFont
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from crnn import Recognizer
+from crnn.alphabet import converter, is_han
 from crnn.files.paths import package_folder
-from crnn.script import converter, is_han
 
 RAISED, LOWERED = "⁰¹²³⁴⁵⁶⁷⁸⁹", "₀₁₂₃₄₅₆₇₈₉"
 FORMULAS = "H₂O CO₂ H₂SO₄ CaCO₃ Fe₂O₃ NH₃ KMnO₄ C₆H₁₂O₆ Na₂CO₃ CH₄ SiO₂ Al₂O₃ HNO₃ P₂O₅ C₂H₅OH MgCl₂"

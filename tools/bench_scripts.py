@@ -8,9 +8,9 @@
 import argparse
 
 from crnn import Recognizer
+from crnn.alphabet import is_han
 from crnn.data.sources import open_source
 from crnn.evaluation.metrics import Score, fold
-from crnn.script import is_han
 from crnn.synth.traditional import traditional_only
 
 

@@ -10,8 +10,7 @@ from importlib import import_module
 
 from crnn import __version__
 from crnn.cli.console import log_to_console, prepare_console
-from crnn.errors import CrnnError
-from crnn.files.installs import needing_whole_install
+from crnn.errors import CrnnError, needing_whole_install
 
 COMMANDS = {
     "train": "train a model, fine-tune one, or resume a run",

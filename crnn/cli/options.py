@@ -44,7 +44,7 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--choices", metavar="FILE", help="read the likeliest line of this file")
     group.add_argument("--alternatives", type=int, default=0, metavar="N", help="give the N likeliest texts")
     group.add_argument(
-        "--no-second-look", action="store_true", help="never trim, straighten or turn a doubtful line"
+        "--no-second-look", action="store_true", help="never trim, straighten or turn an uncertain line"
     )
 
 

@@ -1,5 +1,6 @@
 """What a source holds, as arrays, and which of its lines a network can learn from."""
 
+import json
 import sys
 from collections import Counter
 from collections.abc import Callable
@@ -10,8 +11,7 @@ import numpy as np
 
 from crnn.alphabet import Alphabet, describe_char
 from crnn.data import index_cache
-from crnn.data.fit import frames_needed
-from crnn.data.scan import decode_faults, encode_faults, scan
+from crnn.data.scan import encode_faults, scan
 from crnn.data.skips import EMPTY_LABEL, OUTSIDE_ALPHABET, TOO_LONG, TOO_WIDE, Skip, Skips
 from crnn.data.sources import Source
 from crnn.errors import CrnnError
@@ -56,7 +56,7 @@ class LineIndex:
     def unreadable(self) -> Skips:
         """The rows that could not be parsed, and the samples that could not be read."""
         skips = Skips(self.source.bad_rows)
-        for row, reason, detail in decode_faults(self._faults):
+        for row, reason, detail in json.loads(self._faults.tobytes()):
             skips.add(Skip(self.source.locate(row), reason, detail))
         return skips
 
@@ -91,6 +91,14 @@ def cache_index_of_copy(copy: Source, original: LineIndex, copied: np.ndarray) -
         arrays["code_points"] = original.code_points[np.repeat(copied, original.lengths)]
         arrays["faults"] = encode_faults([])
         index_cache.save(index_cache.cache_file(copy.fingerprint()), arrays)
+
+
+def frames_needed(codes: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """For labels laid end to end. CTC takes a frame a character, and one more between equal neighbours."""
+    offsets = np.append(0, np.cumsum(lengths, dtype=np.int64))
+    repeats = np.flatnonzero(codes[1:] == codes[:-1]) + 1
+    rows = offsets.searchsorted(repeats, side="right") - 1
+    return lengths + np.bincount(rows[repeats != offsets[rows]], minlength=len(lengths))
 
 
 def select_usable(
@@ -138,7 +146,7 @@ def require_few_lost(source: Source, lost: int, total: int, example: Skip) -> No
     if lost > MAX_UNUSABLE_SHARE * total:
         raise CrnnError(
             f"{source.path}: {lost:,} of {total:,} lines are now unusable, such as {example}. "
-            "Mend them, then resume the run."
+            "Correct them, then resume the run."
         )
 
 

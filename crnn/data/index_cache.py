@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import logging
-import time
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,7 +14,7 @@ import PIL
 from crnn import __version__
 from crnn.errors import CrnnError
 from crnn.files.atomic import replacing
-from crnn.files.paths import cache_folder
+from crnn.files.paths import cache_folder, remove_unused
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +22,6 @@ Arrays = dict[str, np.ndarray]
 
 # Raise this when the arrays or the rules that fill them change.
 _LAYOUT = 3
-_UNUSED_SECONDS = 30 * 24 * 3600
 
 
 def cache_file(fingerprint: bytes) -> Path:
@@ -53,10 +51,7 @@ def save(file: Path, arrays: Arrays) -> None:
             "%s, so the next run reads every image again. Set CRNN_CACHE to a writable folder.", error
         )
         return
-    for other in file.parent.iterdir():
-        with contextlib.suppress(OSError):
-            if time.time() - other.stat().st_mtime > _UNUSED_SECONDS:
-                other.unlink()
+    remove_unused(file.parent)
 
 
 @contextlib.contextmanager

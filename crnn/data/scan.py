@@ -56,10 +56,6 @@ def encode_faults(faults: list[Fault]) -> np.ndarray:
     return np.frombuffer(json.dumps(faults).encode(), np.uint8)
 
 
-def decode_faults(encoded: np.ndarray) -> list[Fault]:
-    return json.loads(encoded.tobytes())
-
-
 def _scan_chunks(source: Source) -> Iterator[_Chunk]:
     rows = range(len(source))
     chunks = [rows[start : start + _CHUNK_LINES] for start in rows[::_CHUNK_LINES]]

@@ -18,8 +18,8 @@ TOO_LONG = "label too long for its frames"
 TOO_WIDE = "line too wide to train on"
 
 REMEDIES = {
-    BAD_ROW: "Mend these rows, or name the right layout with `format`.",
-    BAD_LABEL: "Mend these labels; each is one line of UTF-8, GB18030 or Big5 text.",
+    BAD_ROW: "Correct these rows, or name the right layout with `format`.",
+    BAD_LABEL: "Correct these labels; each is one line of UTF-8, GB18030 or Big5 text.",
     EMPTY_LABEL: "Label these images, or remove their rows.",
     MISSING_IMAGE: "Put these images back; a list's paths start from its own folder, or from `image_folder`.",
     BAD_IMAGE: "Replace these images, or remove their rows.",

@@ -90,7 +90,7 @@ class BeamSearch:
         leeway = math.exp(min(0, floor - PLAUSIBLE))
         # A pattern may yet rule out all the likelier ones.
         pruning = _Pruning(width, _NEGLIGIBLE * leeway, 0 if self.pattern else _HOPELESS * leeway)
-        return self._search(scores, _doubtful_frames(scores.log_probs, floor, max(_RIVALS, width)), pruning)
+        return self._search(scores, _plausible_frames(scores.log_probs, floor, max(_RIVALS, width)), pruning)
 
     def forced(self, scores: Scores, width: int = _FORCED_WIDTH) -> list[Hypothesis]:
         """Through every state of the pattern, however unlikely its classes."""
@@ -198,7 +198,7 @@ def _staying(beam: dict[str, _Entry], frame: _Frame, least: float) -> list[_Entr
     return entries
 
 
-def _doubtful_frames(log_probs: np.ndarray, floor: float, most: int) -> Iterator[_Frame]:
+def _plausible_frames(log_probs: np.ndarray, floor: float, most: int) -> Iterator[_Frame]:
     """A run of frames that can only be blank is one step."""
     run = None
     for chances in _chances_above(log_probs, floor):

@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 
 from crnn.alphabet import BLANK, Alphabet
-from crnn.decoding.likelihood import log_likelihoods
+from crnn.decoding.alignment import log_likelihoods
 from crnn.decoding.scores import IMPOSSIBLE, Scores
 from crnn.errors import CrnnError
 from crnn.files.paths import with_home
@@ -84,9 +84,7 @@ def entries_of(given: ChoicesLike) -> list[str]:
     if not isinstance(given, str | os.PathLike):
         return _entries("`choices`", given)
     file = with_home(name := os.fspath(given))
-    if os.path.isfile(file) and file.stat().st_size > MAX_FILE_BYTES:  # noqa: PTH113 (pathlib's can raise)
-        raise CrnnError(f"{name} is over the limit of {MAX_FILE_BYTES >> 20} MiB for a list; shorten it")
-    return _entries(name, lines_of(read_text(file)))
+    return _entries(name, lines_of(read_text(file, MAX_FILE_BYTES)))
 
 
 def _entries(name: str, rows: Iterable[str]) -> list[str]:

@@ -1,16 +1,23 @@
-"""The chance that a text is right."""
+"""The chance that a text is right, and the frames in which the network is uncertain."""
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from crnn.alphabet import BLANK
+from crnn.alphabet import BLANK, is_han
+from crnn.decoding.scores import Scores
 from crnn.models.description import UNCALIBRATED, Calibration
 
 _NOTHING_FITS = 0.01  # The odds, before looking, that a line breaks the constraint.
 _EXTREME = 1e-4  # Chances nearer than this to 0 or 1 tell no more.
 _PRIOR_WEIGHT = 5.0  # Holds a calibration that is fitted on few lines near the raw confidence.
+# The language model may take a class whose log-probability is within this of its frame's best, and no other.
+NEAR_TIE = -3.0
+_CERTAIN = 0.995
+_WIDTHS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {ord("￥"): ord("¥")}
+_CONTEXT = 2  # Characters on each side, as far as the language model looks.
 
 
 def frame_confidences(log_probs: np.ndarray, path: np.ndarray) -> np.ndarray:
@@ -29,6 +36,48 @@ def frame_confidences(log_probs: np.ndarray, path: np.ndarray) -> np.ndarray:
     is_needed = stands_alone & ((path != BLANK) | (before == after))
     harmless = chance_of(path) + np.where(is_needed, 0, for_before + for_after)
     return np.minimum(harmless, 1)
+
+
+class Uncertainty(NamedTuple):
+    """Confidence by frame. `lenient` forgives a mark's width, and spaces in Chinese text."""
+
+    strict: np.ndarray
+    lenient: np.ndarray
+    chinese: np.ndarray
+
+    @classmethod
+    def of(cls, scores: Scores, path: np.ndarray, chars: Sequence[str]) -> "Uncertainty":
+        strict = frame_confidences(scores.log_probs, path)
+        lenient, chinese = strict.copy(), np.zeros(len(path), bool)
+        frames = np.flatnonzero(strict < _CERTAIN)
+        others = scores.log_probs[frames]
+        others[np.arange(len(frames)), path[frames]] = -np.inf
+        rivals = others.argmax(1)
+        pairs = zip(scores.classes[path[frames]].tolist(), scores.classes[rivals].tolist(), strict=True)
+        is_close = scores.log_probs[frames, rivals] - scores.log_probs[frames, path[frames]] > NEAR_TIE
+        has_chinese = any(is_han(chars[index]) for index in scores.classes[np.unique(path)].tolist())
+        for frame, rival, close, (chosen, other) in zip(frames, rivals, is_close, pairs, strict=True):
+            chinese[frame] = close and (is_han(chars[chosen]) or is_han(chars[other]))
+            if plain_form(chars[chosen], has_chinese) == plain_form(chars[other], has_chinese):
+                lenient[frame] = min(1, strict[frame] + np.exp(scores.log_probs[frame, rival]))
+        return cls(strict, lenient, chinese)
+
+    def chinese_spans(self, path: np.ndarray) -> list[slice]:
+        """The frames around each uncertain Chinese character. Each span starts where a character does."""
+        starts = np.flatnonzero((np.diff(path, prepend=BLANK) != 0) & (path != BLANK))
+        edges = [0, *starts[1:].tolist(), len(path)]
+        spans: list[slice] = []
+        for place in np.unique(np.searchsorted(edges, np.flatnonzero(self.chinese), "right") - 1).tolist():
+            start, stop = edges[max(0, place - _CONTEXT)], edges[min(len(edges) - 1, place + 1 + _CONTEXT)]
+            if spans and start < spans[-1].stop:
+                start = spans.pop().start
+            spans.append(slice(start, stop))
+        return spans
+
+
+def plain_form(text: str, is_chinese: bool) -> str:
+    """Without what print does not show: a mark's width, and spaces in Chinese."""
+    return text.translate(_WIDTHS).replace(" ", "" if is_chinese else " ")
 
 
 def posteriors(weights: np.ndarray, chances: np.ndarray, constrained: bool) -> np.ndarray:

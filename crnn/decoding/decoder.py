@@ -11,13 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from crnn.alphabet import BLANK, Alphabet
-from crnn.decoding.alignment import align
+from crnn.decoding.alignment import align, forced_path
 from crnn.decoding.beam import BeamSearch, Hypothesis, affordable_width
 from crnn.decoding.choices import Choices, ChoicesLike
-from crnn.decoding.confidence import calibrated, posteriors
-from crnn.decoding.doubts import NEAR_TIE, Doubts
+from crnn.decoding.confidence import NEAR_TIE, Uncertainty, calibrated, posteriors
 from crnn.decoding.language_model import LanguageModel
-from crnn.decoding.likelihood import forced_path
 from crnn.decoding.pattern import Pattern
 from crnn.decoding.scores import Scores
 from crnn.errors import CrnnError
@@ -127,8 +125,8 @@ class Decoder:
     def _unconstrained(self, scores: Scores) -> tuple[np.ndarray, _Found]:
         """Greedy, but for a search around each near tie that the language model can speak to."""
         path = scores.log_probs.argmax(1)
-        doubts = Doubts.of(scores, path, self._chars)
-        for span in doubts.chinese_spans(path) if self._lm else ():
+        uncertainty = Uncertainty.of(scores, path, self._chars)
+        for span in uncertainty.chinese_spans(path) if self._lm else ():
             part = scores._replace(log_probs=scores.log_probs[span])
             found = BeamSearch(self._chars, self._lm)(part, _WIDTH, NEAR_TIE)
             if not (ranked := self._ranked(part, found, constrained=False)):
@@ -137,11 +135,11 @@ class Decoder:
             if list(ranked[0].columns) != _columns_of(path[span]):
                 path[span] = forced_path(part.log_probs, ranked[0].columns)
                 confidence = min(confidence, _OVERRULED)
-            forgiven = doubts.lenient[span].prod() / max(doubts.strict[span].prod(), 1e-30)
-            doubts.lenient[span] = 1
-            doubts.lenient[span.start] = min(1, confidence * forgiven)
+            forgiven = uncertainty.lenient[span].prod() / max(uncertainty.strict[span].prod(), 1e-30)
+            uncertainty.lenient[span] = 1
+            uncertainty.lenient[span.start] = min(1, confidence * forgiven)
         columns = _columns_of(path)
-        return path, _Found(self._spelt(scores, columns), columns, float(doubts.lenient.prod()))
+        return path, _Found(self._spelt(scores, columns), columns, float(uncertainty.lenient.prod()))
 
     def _chosen(self, log_probs: np.ndarray, reading: str) -> list[_Found]:
         assert self._choices

@@ -5,17 +5,17 @@ import re
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 
+from crnn.alphabet import is_han, simplified
 from crnn.decoding.ngrams import Ngrams, builtin_grams, count_grams
 from crnn.errors import CrnnError
 from crnn.files.paths import with_home
 from crnn.files.text import lines_of, read_text
 from crnn.models.description import Decoding
-from crnn.script import is_han, simplified
 
 DEFAULT_WEIGHT = 0.9
 MAX_TEXT_BYTES = 64 * 2**20
 # How many unseen followers each seen one stands for (Witten-Bell), in the dictionary and in a user's text.
-_BUILTIN_DOUBT, _OWN_DOUBT = 30.0, 2.0
+_BUILTIN_SMOOTHING, _OWN_SMOOTHING = 30.0, 2.0
 _RAREST = 40.0  # Added to each character's count, or a rare one would gain too much from a word.
 _HAN = re.compile("[\u3400-\u9fff\U00020000-\U0010ffff]")
 
@@ -30,9 +30,7 @@ def with_lm(decoding: Decoding, lm: str | os.PathLike[str] | None) -> Decoding:
     file = with_home(os.fspath(lm))
     if not file.exists():
         raise CrnnError(f"`lm` is none, builtin or a text file, and there is no file {file}")
-    if file.stat().st_size > MAX_TEXT_BYTES:
-        raise CrnnError(f"{file} is over the limit of {MAX_TEXT_BYTES >> 20} MiB for a language model's text")
-    text = read_text(file)
+    text = read_text(file, MAX_TEXT_BYTES)
     if not _HAN.search(text):
         raise CrnnError(f"{file} has no Chinese, which is all that `lm` learns; try `choices` or `pattern`")
     return replace(decoding, weight=weight, counts=count_grams(lines_of(text), decoding.counts))
@@ -43,7 +41,7 @@ class LanguageModel:
 
     def __init__(self, decoding: Decoding) -> None:
         self._weight = decoding.weight
-        self._own = [(Ngrams.of(decoding.counts), _OWN_DOUBT)] if decoding.counts else []
+        self._own = [(Ngrams.of(decoding.counts), _OWN_SMOOTHING)] if decoding.counts else []
         self.factor, self._contexts = lru_cache(2**17)(self._factor), lru_cache(2**14)(self._contexts_of)
 
     @cached_property
@@ -66,14 +64,14 @@ class LanguageModel:
         if not before or not is_han(before[-1]):
             return []
         chars, contexts = [simplified(char) for char in before if is_han(char)], []
-        for grams, doubt in ((builtin_grams(), _BUILTIN_DOUBT), *self._own):
+        for grams, smoothing in ((builtin_grams(), _BUILTIN_SMOOTHING), *self._own):
             for size in range(1, len(chars) + 1):
                 if (row := grams.row_of(chars[-size:])) is None:
                     break
                 count, followed, kinds = grams.figures(row)
                 if not kinds:
                     break
-                contexts.append((grams, row, followed, max(0, count - followed) + doubt * kinds))
+                contexts.append((grams, row, followed, max(0, count - followed) + smoothing * kinds))
         return contexts
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from crnn.script import is_han, simplified
+from crnn.alphabet import is_han, simplified
 
 BUILTIN_FILE = Path(__file__).parents[1] / "assets" / "ngrams.npz"  # From tools/build_ngrams.py.
 MAX_GRAMS = 500_000  # Of a user's own text; past that, the rarest are dropped.

@@ -8,7 +8,7 @@ from PIL import Image
 from crnn.decoding.decoder import Decoder
 from crnn.documents.detector import Detector
 from crnn.documents.order import is_vertical, reading_order
-from crnn.files.quads import straightened
+from crnn.files.images import straightened
 from crnn.preprocess import is_tall
 from crnn.reading.engines import Engine
 from crnn.reading.framing import Framed

@@ -8,8 +8,8 @@ from PIL import Image
 from crnn.cores import usable_cores
 from crnn.documents.extras import extra
 from crnn.errors import CrnnError
+from crnn.files.images import from_top_left
 from crnn.files.paths import with_home
-from crnn.files.quads import from_top_left
 from crnn.models.ppocr.importing import kind_of
 from crnn.models.sessions import open_session
 

@@ -101,13 +101,13 @@ def _trial(
     model: Recognizer, decoding: dict[str, Any], source: Source, fold: bool, ignore: str, checks_labels: bool
 ) -> Trial:
     reader = model._reader(**decoding)
-    doubt = LabelDoubt(reader.engine.description.alphabet, ignore) if checks_labels else None
+    label_doubt = LabelDoubt(reader.engine.description.alphabet, ignore) if checks_labels else None
     start, score, outcomes = time.perf_counter(), Score(), []
-    read = read_source(reader, source, range(len(source)), normaliser(fold, ignore), doubt)
+    read = read_source(reader, source, range(len(source)), normaliser(fold, ignore), label_doubt)
     for outcome in tqdm(read, total=len(source), leave=False, unit=" lines", disable=None):
         score.add(outcome.label, outcome.text, readable=outcome.error is None)
-        if doubt and outcome.probed is None:
-            outcome = outcome._replace(probed=0.0 if outcome.error else doubt.of_blank(outcome.label))
+        if label_doubt and outcome.probed is None:
+            outcome = outcome._replace(probed=0.0 if outcome.error else label_doubt.of_blank(outcome.label))
         outcomes.append(outcome)
     loaded, seconds = model.loaded_with, time.perf_counter() - start
     own_lm = "the checkpoint's own" if reader.engine.description.decoding.weight else "none"
@@ -128,7 +128,7 @@ def _is_predictions(file: Path) -> bool:
 
 
 def _write_predictions(path: Path, source: Source, outcomes: Iterable[Outcome]) -> None:
-    """Of outcomes that were probed for their label's doubt."""
+    """Of outcomes that were probed for `label_doubt`."""
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", errors="backslashreplace") as file:
         for line in outcomes:
             record = {

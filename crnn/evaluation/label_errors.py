@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from crnn.alphabet import BLANK, Alphabet
+from crnn.decoding.alignment import log_likelihoods
 from crnn.decoding.decoder import Decoded
-from crnn.decoding.likelihood import log_likelihoods
 from crnn.decoding.scores import IMPOSSIBLE, Scores
 from crnn.evaluation.analysis import as_threshold, lower_bound
 from crnn.evaluation.metrics import fold
@@ -25,9 +25,7 @@ _SURE_FROM = 0.5  # Below it, the model itself expects to be wrong.
 _MOST_WRONG_LABELS = 0.2  # A higher rate among the most confident lines is more likely the model's own.
 
 
-_UNKNOWN_COST = (
-    1.0  # In nats, below the frame's best class: the model cannot judge a character that it lacks.
-)
+_UNKNOWN_COST = 1.0  # In nats, below the frame's best class: the model cannot judge a character it lacks.
 _CANNOT_FIT = 1000.0
 
 
@@ -67,7 +65,7 @@ class LabelDoubt:
 
 
 class LabelErrors(NamedTuple):
-    """`lines` come most doubted first, from the `sure` lines whose confidence reaches `threshold`."""
+    """`lines` are sorted by `label_doubt`, and come from the `sure` lines, which reach `threshold`."""
 
     lines: list[Outcome]
     sure: int
@@ -75,29 +73,29 @@ class LabelErrors(NamedTuple):
 
 
 def likely_label_errors(outcomes: Sequence[Outcome]) -> LabelErrors | None:
-    """Of outcomes that were probed for their label's doubt. None where the model is not shown reliable."""
+    """Of outcomes that were probed for `label_doubt`. None where the model is not shown reliable."""
     # Reading little or nothing is how a model fails on faint text, however confident it is.
     lines = [line for line in outcomes if 2 * len(fold(line.text)) > len(fold(line.label))]
     lines.sort(key=lambda line: -line.confidence)
     agrees = np.array([fold(line.label) == fold(line.text) for line in lines])
     if not lines or lower_bound(agrees.mean(), len(lines)) <= 0.5:
         return None
-    doubted = np.cumsum([_is_doubted(line) for line in lines])
+    suspects = np.cumsum([_is_suspect(line) for line in lines])
     counts = (
         np.flatnonzero(np.diff([line.confidence for line in lines], append=-1)) + 1
     )  # Ties stay together.
     # The most confident lines are those that hold half of all that agree with their labels.
     counts = counts[np.cumsum(agrees)[counts - 1] >= agrees.sum() / 2]
-    seen = doubted[counts[0] - 1]
+    seen = suspects[counts[0] - 1]
     if seen > _MOST_WRONG_LABELS * counts[0]:
         return None
     wrong_labels = 1 - lower_bound(1 - seen / counts[0], counts[0])  # By chance, few may have been seen.
-    reliable = counts[np.argmax(counts * wrong_labels - _LEAST_PRECISION * doubted[counts - 1])]
+    reliable = counts[np.argmax(counts * wrong_labels - _LEAST_PRECISION * suspects[counts - 1])]
     if not (sure := [line for line in lines[:reliable] if line.confidence >= _SURE_FROM]):
         return None
-    listed = sorted(filter(_is_doubted, sure), key=lambda line: -line.probed)
+    listed = sorted(filter(_is_suspect, sure), key=lambda line: -line.probed)
     return LabelErrors(listed, len(sure), as_threshold(sure[-1].confidence))
 
 
-def _is_doubted(line: Outcome) -> bool:
+def _is_suspect(line: Outcome) -> bool:
     return not line.is_exact and line.probed >= _LEAST_DOUBT

@@ -21,6 +21,11 @@ from crnn.files.images import load_image
 _SHOWN_LINES = 100  # At once; the rest are folded away in groups of as many.
 _SHOWN_CHARS = 15
 _CURVE_POINTS = 400
+# In CSS pixels.
+_THICKNESS = (44, 132)  # Of a line; a squarer picture may hold loose, tilted or several lines, and gets more.
+_WINDOW = 340  # What a phone has room for.
+_PIECE = _WINDOW // 2
+_DENSITY = 1.5  # The most pixels stored for each that is shown.
 
 
 def write_report(
@@ -61,13 +66,6 @@ def write_report(
     )
     with replacing(path) as scratch:
         page.dump(str(scratch), "utf-8", "backslashreplace")
-
-
-# In CSS pixels.
-_THICKNESS = (44, 132)  # Of a line; a squarer picture may hold loose, tilted or several lines, and gets more.
-_WINDOW = 340  # What a phone has room for.
-_PIECE = _WINDOW // 2
-_DENSITY = 1.5  # The most pixels stored for each that is shown.
 
 
 class Piece(NamedTuple):

@@ -118,9 +118,7 @@ def _file_readings(path: Path, classes: int | None) -> list[_Reading]:
 
 
 def _read_small(path: Path) -> str:
-    if path.is_file() and path.stat().st_size > MAX_ALPHABET_BYTES:
-        raise CrnnError(f"{path} is over {MAX_ALPHABET_BYTES >> 20} MiB, too large to be an alphabet")
-    text = read_text(path)
+    text = read_text(path, MAX_ALPHABET_BYTES)
     if not text.strip(" \t\n"):
         raise CrnnError(f"{path} is empty; write one character a line")
     return text
@@ -160,7 +158,7 @@ def _listed_entries(path: Path, text: str) -> list[str] | None:
                 items = parse(text.strip())
         if items is None and re.search(r"""["']\s*[,:]\s*["'\d]""", text):
             raise CrnnError(
-                f"{path} looks like JSON, but does not parse; mend it, or write one character a line"
+                f"{path} looks like JSON, but does not parse; correct it, or write one character a line"
             )
     elif separated := _SEPARATED.fullmatch(text.rstrip(" \t")):
         items = list(text.rstrip(" \t")[:: 1 + len(separated[1])])

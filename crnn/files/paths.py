@@ -4,6 +4,9 @@ import glob
 import logging
 import os
 import re
+import shutil
+import time
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -16,21 +19,8 @@ log = logging.getLogger(__name__)
 _READABLE = """.jpg .jpeg .png .bmp .tif .tiff .webp .gif .jfif .pgm .ppm .avif .avifs .apng .jpe .mpo .jp2
     .j2k .jpx .pbm .pnm .pfm .dib .tga .pcx .dds .ico .psd .qoi .sgi .ras .xbm .xpm"""
 # Pillow reads these only with a plug-in, if at all.
-_UNREADABLE = (
-    ".heic",
-    ".heif",
-    ".hif",
-    ".jxl",
-    ".jxr",
-    ".svg",
-    ".eps",
-    ".djvu",
-    ".dng",
-    ".cr2",
-    ".nef",
-    ".arw",
-)
-IMAGE_SUFFIXES = (*_READABLE.split(), *_UNREADABLE)
+_UNREADABLE = ".heic .heif .hif .jxl .jxr .svg .eps .djvu .dng .cr2 .nef .arw"
+IMAGE_SUFFIXES = (*_READABLE.split(), *_UNREADABLE.split())
 
 
 def with_home(path: str | Path) -> Path:
@@ -40,6 +30,14 @@ def with_home(path: str | Path) -> Path:
 
 def cache_folder() -> Path:
     return Path(os.environ.get("CRNN_CACHE") or platformdirs.user_cache_path("crnn", appauthor=False))
+
+
+def remove_unused(cache: Path) -> None:
+    """The entries of a cache folder that were not touched for 30 days."""
+    for entry in cache.iterdir():
+        with suppress(OSError):
+            if time.time() - entry.stat().st_mtime > 30 * 24 * 3600:
+                (shutil.rmtree if entry.is_dir() else os.unlink)(entry)
 
 
 def package_folder(package: str) -> Path:
@@ -74,20 +72,20 @@ def _images_among(files: list[Path], with_pdfs: bool) -> list[str]:
     images = [
         file for file in files if file.suffix.lower() in (*IMAGE_SUFFIXES, ".pdf") and not file.is_dir()
     ]
-    if doubtful := {file.suffix.lower() for file in images} - {*_READABLE.split(), ".pdf" * with_pdfs}:
+    if unreadable := {file.suffix.lower() for file in images} - {*_READABLE.split(), ".pdf" * with_pdfs}:
         from PIL import Image
 
-        doubtful -= {
+        unreadable -= {
             suffix for suffix, name in Image.registered_extensions().items() if name not in ("EPS", "PDF")
         }
-    if left_out := [file for file in images if file.suffix.lower() in doubtful]:
-        kinds = ", ".join(sorted(doubtful))
+    if left_out := [file for file in images if file.suffix.lower() in unreadable]:
+        kinds = ", ".join(sorted(unreadable))
         log.warning(
             "left out %d %s files, such as %s; %s",
             len(left_out),
             kinds,
             left_out[0],
-            "PDFs need `detector=FILE.onnx`" if ".pdf" in doubtful else "convert them to PNG",
+            "PDFs need `detector=FILE.onnx`" if ".pdf" in unreadable else "convert them to PNG",
         )
-    names = [str(file) for file in images if file.suffix.lower() not in doubtful]
+    names = [str(file) for file in images if file.suffix.lower() not in unreadable]
     return sorted(names, key=lambda name: (re.sub(r"\d+", lambda run: run[0].zfill(20), name), name))

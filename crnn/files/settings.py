@@ -9,7 +9,7 @@ import yaml
 from crnn.errors import CrnnError
 from crnn.files.text import read_text
 
-MAX_CONFIG_BYTES = 1_000_000
+MAX_CONFIG_BYTES = 2**20
 
 
 class _Loader(yaml.SafeLoader):
@@ -31,9 +31,7 @@ _Loader.add_implicit_resolver("tag:yaml.org,2002:merge", re.compile(r"^<<$"), ["
 
 
 def read_settings(file: Path) -> dict[str, Any]:
-    if file.stat().st_size > MAX_CONFIG_BYTES:
-        raise CrnnError(f"{file} is larger than {MAX_CONFIG_BYTES:,} bytes, so it is not a config")
-    text = read_text(file)
+    text = read_text(file, MAX_CONFIG_BYTES)
     # YAML forbids tabs there, and would take a wide or a no-break space for a part of the key.
     if odd := re.search(r"(?m)^(?: *|[ \w.-]+:)[\t\xa0\u3000]+[^\s#]", text):
         line = text.count("\n", 0, odd.start()) + 1

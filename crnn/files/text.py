@@ -19,18 +19,19 @@ _BIG5_SIGNS = str.maketrans("•､‾∼♁☉¥¢£", "‧﹑¯～⊕⊙￥￠
 _COMMON_GB2312 = re.compile(rb"(?:[\x01-\x7f]|[\xa1\xa3\xb0-\xd7][\xa1-\xfe])*")
 _ARCHIVE_SIGNATURES = (b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0", b"Rar!\x1a", b"7z\xbc\xaf")
 _THREE_BYTES_OR_MORE = re.compile("[\u0800-\ufffc\U00010000-\U0010ffff]")
+_SOME_LINES = re.compile(r"(?s).{1,262144}[^\n]*")
 
 
-def read_text(path: str | os.PathLike[str]) -> str:
+def read_text(path: str | os.PathLike[str], max_bytes: int = MAX_TEXT_BYTES) -> str:
     """The file's text, without a byte order mark and with every line end as "\\n"."""
-    data = _read_bytes(Path(path))
+    data = _read_bytes(Path(path), max_bytes)
     try:
         text = decode_text(data)
     except UnicodeDecodeError as error:
         line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
         raise CrnnError(
             f"{path}, line {line}: not valid UTF-8, UTF-16, GB18030 or Big5, or a mixture of them, or too "
-            "little text to tell GB18030 from Big5. Mend the line, or save the file as UTF-8."
+            "little text to tell GB18030 from Big5. Correct the line, or save the file as UTF-8."
         ) from None
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
@@ -47,7 +48,7 @@ def decode_text(data: bytes, encoding: str | None = None) -> str:
 
 
 def encoding_of(data: bytes) -> str:
-    """UTF-8 where there is no telling, so that decoding fails at the line that is in doubt."""
+    """UTF-8 where there is no telling, so that decoding fails at the ambiguous line."""
     beyond_ascii = re.search(rb"[\x80-\xff]", data)
     start = beyond_ascii.start() // 1024 * 1024 if beyond_ascii else 0
     sample = data[start : start + _SAMPLE_BYTES]
@@ -59,12 +60,14 @@ def encoding_of(data: bytes) -> str:
     return "utf-8" if is_damaged_utf8 or not encoding else encoding
 
 
-def _read_bytes(path: Path) -> bytes:
+def _read_bytes(path: Path, max_bytes: int) -> bytes:
     try:
         if path.is_dir():
             raise CrnnError(f"{path} is a folder; give a text file")
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise CrnnError(f"{path} is over the limit of {MAX_TEXT_BYTES >> 30} GiB for text; split it")
+        if path.stat().st_size > max_bytes:
+            raise CrnnError(
+                f"{path} is too large: it is over the limit of {max_bytes >> 20:,} MiB for its kind"
+            )
         data = path.read_bytes()
     except OSError as error:
         raise CrnnError(f"cannot read {path}: {error.strerror or error}") from None
@@ -82,9 +85,6 @@ def holds_utf8(data: bytes) -> bool:
     """GB18030 accepts nearly any bytes, but its text seldom forms UTF-8's longer sequences."""
     text = data.decode("utf-8", "replace")
     return len(_THREE_BYTES_OR_MORE.findall(text)) > text.count("\ufffd")
-
-
-_SOME_LINES = re.compile(r"(?s).{1,262144}[^\n]*")
 
 
 def lines_of(text: str) -> Iterator[str]:

@@ -4,7 +4,8 @@ import hashlib
 import logging
 import os
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,11 +16,28 @@ from crnn.data.sources import Source, open_source
 from crnn.data.sources.folders import look_in
 from crnn.errors import CrnnError
 from crnn.files.images import load_image, read_image_file
-from crnn.labelling.errors import PageError, reported_as
 
 log = logging.getLogger(__name__)
 
 _UNLISTABLE = re.compile(r"[\x00-\x1f\\\ud800-\udfff]|^[\s\[]")
+
+
+class PageError(CrnnError):
+    """`code` is a key of static/words.js."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+@contextmanager
+def reported_as(code: str) -> Iterator[None]:
+    try:
+        yield
+    except PageError:
+        raise
+    except (CrnnError, OSError) as error:
+        raise PageError(code, str(error)) from error
 
 
 class Line(NamedTuple):

@@ -11,7 +11,7 @@ from werkzeug import Response
 from werkzeug.serving import BaseWSGIServer, make_server
 
 from crnn.errors import CrnnError
-from crnn.labelling.errors import PageError
+from crnn.labelling.lines import PageError
 from crnn.labelling.worklist import Change, View, Worklist
 from crnn.web import (
     LOOPBACK,

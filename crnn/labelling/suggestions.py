@@ -86,14 +86,14 @@ class Suggestions:
             return self._label_doubt(lines.by_id[order[place]].label or "", scores, decoded)
 
         results = self._reader.probe(files(), label_doubt if lines.source else None)
-        for line, (reading, doubt) in zip(order, results, strict=False):
+        for line, (reading, suspicion) in zip(order, results, strict=False):
             if isinstance(reading, CrnnError):
                 self.made[line] = Suggestion("", 0, [], -1, errors.get(line, str(reading)))
                 continue
             priority, label = 1 - reading.confidence, lines.by_id[line].label
             if lines.source:
-                doubt = self._label_doubt.of_blank(label or "") if doubt is None else doubt
-                priority = max(0, doubt) + priority / 1000
+                suspicion = self._label_doubt.of_blank(label or "") if suspicion is None else suspicion
+                priority = max(0, suspicion) + priority / 1000
             uncertain = [at for at, char in enumerate(reading.chars) if char.confidence < _UNCERTAIN_BELOW]
             self.made[line] = Suggestion(reading.text, float(reading.confidence), uncertain, float(priority))
             # A full disk costs only the next start's time. The line break ends a row that was cut short.

@@ -13,8 +13,7 @@ from rapidfuzz.distance import Indel, Levenshtein
 
 from crnn.data.sources.labels import clean_label
 from crnn.evaluation.metrics import fold
-from crnn.labelling.errors import PageError, reported_as
-from crnn.labelling.lines import Lines
+from crnn.labelling.lines import Lines, PageError, reported_as
 from crnn.labelling.store import Decision, Store
 from crnn.labelling.suggestions import Suggestions
 

@@ -6,9 +6,8 @@ from dataclasses import replace
 
 import torch
 
-from crnn.alphabet import Alphabet
+from crnn.alphabet import Alphabet, simplified
 from crnn.models.checkpoint import Checkpoint
-from crnn.script import simplified
 
 log = logging.getLogger(__name__)
 

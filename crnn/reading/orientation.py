@@ -7,8 +7,7 @@ from PIL import Image
 
 from crnn.decoding.decoder import Decoded
 from crnn.preprocess import is_tall
-from crnn.reading.colours import against_border
-from crnn.reading.framing import Framed
+from crnn.reading.framing import Framed, against_border
 
 _PIECE = 4  # Line heights.
 _TURNED = 0.65  # The prior of a turned line, and so the score under which a first reading is poor.

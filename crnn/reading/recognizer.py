@@ -1,4 +1,4 @@
-"""The public face of reading."""
+"""The public interface for reading lines."""
 
 import os
 from collections.abc import Iterable, Iterator

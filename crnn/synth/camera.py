@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from crnn.script import is_han
+from crnn.alphabet import is_han
 from crnn.synth.bends import bent
 from crnn.synth.glyphs import Ink
 from crnn.synth.styles import Style

@@ -18,6 +18,8 @@ _BODY_TYPE = re.compile(
     r"Noto|Source Han|Plex|AR PL|TW-|WenQuanYi|Classical|S[ou]ng|Ming|Min[AB]|Hei|Han$|Fang|Kai$|Sim|Ping"
 )
 _SEGMENT_TYPE = re.compile(r"dseg|segment", re.I)
+_SIDE = 10  # Pixels. A coarse picture forgives strokes that have only moved.
+_KEPT = 6
 
 
 class Glyph(NamedTuple):
@@ -91,10 +93,6 @@ class Font:
 def glyph(font: Font, char: str) -> Glyph | None:
     """The glyph, or None where the font would draw a missing-glyph box."""
     return font.rasterise(char)
-
-
-_SIDE = 10  # Pixels. A coarse picture forgives strokes that have only moved.
-_KEPT = 6
 
 
 class LookAlikes:

@@ -7,8 +7,8 @@ from random import Random
 
 import numpy as np
 
+from crnn.alphabet import is_han
 from crnn.files.alphabets import LOWERED, RAISED, TONES
-from crnn.script import is_han
 from crnn.synth.displays import display_glyphs, fits_segments
 from crnn.synth.glyphs import Font, Glyph, Ink, glyph
 from crnn.synth.lettering import as_script, on_its_side, vary_glyphs, vary_strokes

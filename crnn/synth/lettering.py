@@ -5,7 +5,7 @@ from random import Random
 import numpy as np
 from PIL import Image, ImageFilter
 
-from crnn.script import is_han
+from crnn.alphabet import is_han
 from crnn.synth.glyphs import Glyph, Ink
 from crnn.synth.styles import Style
 from crnn.synth.textures import noise

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from crnn.alphabet import Alphabet
+from crnn.alphabet import Alphabet, is_han
 from crnn.errors import CrnnError
-from crnn.script import is_han
 from crnn.synth import fields
 from crnn.synth.camera import blank_crop, crop
 from crnn.synth.config import SynthConfig

@@ -8,9 +8,12 @@ from random import Random
 import numpy as np
 from PIL import Image, ImageDraw
 
-from crnn.script import is_han
+from crnn.alphabet import is_han
 from crnn.synth.glyphs import Font, Ink, glyph
 from crnn.synth.styles import Style
+
+_SEALS, _SIDE = 40, 200
+_LEGEND = "某市省区人民政府局委员会科技贸易发展有限责任公司合同财务发票业专用章"
 
 
 def surround(ink: Ink, text: str, style: Style, em: int, rng: Random) -> Ink:
@@ -138,10 +141,6 @@ def _add_rules(ink: Ink, em: int, rng: Random) -> None:
         rule(0, bottom + 2, width, bottom + 2)
         for x in np.convolve(centres, (0.5, 0.5), "valid"):
             rule(x, top - 3, x, bottom + 2)
-
-
-_SEALS, _SIDE = 40, 200
-_LEGEND = "某市省区人民政府局委员会科技贸易发展有限责任公司合同财务发票业专用章"
 
 
 def stamp(pixels: np.ndarray, font: Font, rng: Random) -> np.ndarray:

@@ -9,10 +9,10 @@ from random import Random
 
 from rstr.xeger import Xeger
 
+from crnn.alphabet import is_han
 from crnn.errors import CrnnError
 from crnn.files.alphabets import LOWERED, RAISED, TONES
 from crnn.files.text import read_text
-from crnn.script import is_han
 from crnn.synth import fields, notation
 from crnn.synth.config import SynthConfig
 from crnn.synth.traditional import traditional_only

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from random import Random
 
+from crnn.alphabet import converter, is_han
 from crnn.files.alphabets import load_alphabet
-from crnn.script import converter, is_han
 
 _STANDARDS = {"s2tw": 0.8, "s2hk": 0.08, "s2t": 0.12}  # Taiwan's forms, Hong Kong's, and older print's.
 _RARE_LINES, _MIXED_LINES = 0.3, 0.15

@@ -28,6 +28,7 @@ from crnn.training.settings import Overrides, load_config
 log = logging.getLogger(__name__)
 
 _SHEET_WIDTH, _SHEET_GREY = 1400, 0x44
+_CHARS_A_LINE = 6
 
 
 class Findings(NamedTuple):
@@ -126,9 +127,6 @@ def _model_for_training(config: Config, counts: Counter[str]) -> tuple[Descripti
     title = f"characters outside {checkpoint or 'the default'}, which training adds"
     heading = f"alphabet: {config.alphabet}, {len(model.alphabet):,} characters"
     return model, f"{heading}\n{describe_absent_chars(kept, before, title)}".strip()
-
-
-_CHARS_A_LINE = 6
 
 
 def describe_lines(index: LineIndex, selection: Selection, examples: int | None) -> str:

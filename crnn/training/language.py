@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from crnn.decoding.confidence import fit_calibration
+from crnn.alphabet import is_han
+from crnn.decoding.confidence import fit_calibration, plain_form
 from crnn.decoding.decoder import Decoder
-from crnn.decoding.doubts import plain_form
 from crnn.decoding.language_model import DEFAULT_WEIGHT
 from crnn.decoding.ngrams import count_grams
 from crnn.evaluation.metrics import Score
@@ -15,7 +15,6 @@ from crnn.models.description import UNCALIBRATED, Description
 from crnn.models.network import Network
 from crnn.reading.engines.with_torch import TorchEngine
 from crnn.reading.reader import Reader
-from crnn.script import is_han
 from crnn.training.input.datasets import Datasets
 from crnn.training.ranks import Ranks
 
@@ -35,7 +34,7 @@ def with_fitted_decoding(
     reader = Reader(TorchEngine(model, network.eval()), Decoder(model.alphabet))
     raw = replace(model.decoding, calibration=UNCALIBRATED)
     decoders = [Decoder(model.alphabet, replace(raw, weight=weight)) for weight in _WEIGHTS]
-    merits = np.zeros((len(decoders), 2))
+    metrics = np.zeros((len(decoders), 2))
     outcomes: list[list[tuple[float, bool]]] = [[] for _ in decoders]
     for source, rows in datasets.validation.values():
         own = rows[:: len(rows) // _MAX_TRIED_LINES + 1][ranks.rank :: ranks.count]
@@ -51,7 +50,7 @@ def with_fitted_decoding(
                     (decoded.confidence, plain_form(text, is_chinese) == plain_form(line.label, is_chinese))
                 )
         totals = (sum(parts, Score()) for parts in zip(*ranks.gather(scores), strict=True))
-        merits += [(total.accuracy, total.ned) for total in totals]
-    best = max(range(len(_WEIGHTS)), key=lambda place: tuple(merits[place]))
+        metrics += [(total.accuracy, total.ned) for total in totals]
+    best = max(range(len(_WEIGHTS)), key=lambda place: tuple(metrics[place]))
     calibration = fit_calibration([each for part in ranks.gather(outcomes[best]) for each in part])
     return replace(model, decoding=replace(raw, weight=_WEIGHTS[best], calibration=calibration))

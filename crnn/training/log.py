@@ -17,7 +17,7 @@ from crnn.evaluation.metrics import Score
 from crnn.files.atomic import replacing
 from crnn.training.curves import draw_curves
 from crnn.training.schedule import Position
-from crnn.training.selection import Verdict
+from crnn.training.validation import Verdict
 
 log = logging.getLogger(__name__)
 

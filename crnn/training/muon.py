@@ -86,33 +86,8 @@ def _orthogonal(matrices: Tensor, dtype: torch.dtype) -> Tensor:
     tall = matrices.shape[1] > matrices.shape[2]
     x = matrices.mT if tall else matrices
     x = (x / (x.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(dtype)
-    # Working on the square needs float32's digits, which a GPU's matrix products may not keep.
-    by_square = x.is_cpu and dtype == torch.float32 and x.shape[2] >= 2 * x.shape[1]
-    x = _rounds_on_the_square(x) if by_square else _rounds(x)
-    return (x.mT if tall else x).contiguous()
-
-
-def _rounds(x: Tensor) -> Tensor:
     a, b, c = _POLYNOMIAL
     for _ in range(_ROUNDS):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
-    return x
-
-
-def _rounds_on_the_square(x: Tensor) -> Tensor:
-    """The same result from products of the small Gram matrix, so that wide `x` is multiplied only twice."""
-
-    def factor_of(gram: Tensor) -> Tensor:
-        a, b, c = _POLYNOMIAL
-        factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
-        factor.diagonal(dim1=1, dim2=2).add_(a)
-        return factor
-
-    gram = x @ x.mT
-    product = factor = factor_of(gram)
-    for _ in range(_ROUNDS - 1):
-        gram = factor @ gram @ factor
-        factor = factor_of(gram)
-        product = factor @ product
-    return product @ x
+    return (x.mT if tall else x).contiguous()

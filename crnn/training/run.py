@@ -22,9 +22,8 @@ from crnn.training.language import with_fitted_decoding, with_labels
 from crnn.training.log import RunLog
 from crnn.training.ranks import Ranks
 from crnn.training.schedule import Position, Schedule
-from crnn.training.selection import Selector
 from crnn.training.stepper import Stepper
-from crnn.training.validation import Validation, score_batch, validate
+from crnn.training.validation import Selector, Validation, score_batch, validate
 
 log = logging.getLogger(__name__)
 

@@ -27,7 +27,7 @@ def test_greedy_decoding_merges_repeats_and_drops_blanks():
         assert 0 <= path.confidence <= 1 and (np.diff(path.centres) > 0).all()
 
 
-def test_doubt_about_a_character_lowers_confidence_and_doubt_about_its_edge_does_not():
+def test_uncertainty_about_a_character_lowers_confidence_and_that_about_its_edge_does_not():
     blank, a = [1, 0, 0, 0], [0, 1, 0, 0]
     assert decoded([blank, a, [0.6, 0.4, 0, 0], blank]).confidence == pytest.approx(1)
     assert decoded([blank, [0, 0.6, 0.4, 0], blank]).confidence == pytest.approx(0.6)

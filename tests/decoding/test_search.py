@@ -10,11 +10,11 @@ import torch
 
 from crnn import CrnnError
 from crnn.alphabet import Alphabet
+from crnn.decoding.alignment import forced_path, log_likelihoods
 from crnn.decoding.beam import BeamSearch
+from crnn.decoding.confidence import NEAR_TIE
 from crnn.decoding.decoder import Decoder
-from crnn.decoding.doubts import NEAR_TIE
 from crnn.decoding.language_model import LanguageModel, with_lm
-from crnn.decoding.likelihood import forced_path, log_likelihoods
 from crnn.decoding.ngrams import count_grams
 from crnn.decoding.pattern import Pattern
 from crnn.decoding.scores import Scores
@@ -163,7 +163,7 @@ def test_a_long_lines_weights_stay_in_range():
     assert (unlikely.chars, unlikely.confidence) == (["a"] * 60, 0)
 
 
-def test_a_long_list_yields_its_entry_and_doubts_a_stranger():
+def test_a_long_list_yields_its_entry_and_a_stranger_gets_little_confidence():
     alphabet, rng = Alphabet("0123456789"), np.random.default_rng(0)
     entries = [f"{number:08}" for number in rng.integers(0, 10**8, 20_000)]
     decoder = Decoder(alphabet, choices=entries)
@@ -192,12 +192,12 @@ def test_alternatives_are_the_likeliest_texts_and_leave_the_reading_alone():
 
 
 @pytest.mark.parametrize(("seen", "meant"), [("橄横油", "橄榄油"), ("十壤", "土壤"), ("臺彎", "臺灣")])
-def test_the_language_model_mends_words_in_either_script_and_spares_what_is_clear(seen, meant):
+def test_the_language_model_corrects_words_in_either_script_and_spares_what_is_clear(seen, meant):
     alphabet = Alphabet(dict.fromkeys(seen + meant))
     place = next(place for place in range(2) if seen[place] != meant[place])
     decoder = Decoder(alphabet, with_lm(Decoding(), "builtin"))
-    doubtful = spoken(seen, alphabet, [(place, meant[place], 0.3)])
-    assert "".join(decoder(doubtful).chars) == meant and "".join(Decoder(alphabet)(doubtful).chars) == seen
+    uncertain = spoken(seen, alphabet, [(place, meant[place], 0.3)])
+    assert "".join(decoder(uncertain).chars) == meant and "".join(Decoder(alphabet)(uncertain).chars) == seen
     assert "".join(decoder(spoken(seen, alphabet)).chars) == seen
 
 
@@ -225,9 +225,9 @@ def test_an_unlikely_allowed_twin_survives_the_search():
 def test_a_users_words_join_the_language_model(tmp_path):
     (tmp_path / "words.txt").write_text("骁腾\r\n", encoding="gb18030")
     alphabet = Alphabet("骁晓腾")
-    doubtful = spoken("晓腾", alphabet, [(0, "骁", 0.1)])
+    uncertain = spoken("晓腾", alphabet, [(0, "骁", 0.1)])
     texts = [
-        "".join(Decoder(alphabet, with_lm(Decoding(), lm))(doubtful).chars)
+        "".join(Decoder(alphabet, with_lm(Decoding(), lm))(uncertain).chars)
         for lm in ("builtin", tmp_path / "words.txt")
     ]
     assert texts == ["晓腾", "骁腾"]

@@ -44,7 +44,7 @@ def test_two_models_are_compared_and_characters_can_be_left_out(cli, trained, tm
     assert "pretrained is better (p = 0.0078)" in cli(*words).out
 
 
-def test_planted_label_errors_are_the_most_doubted_and_every_line_is_reached(cli, trained, lines, tmp_path):
+def test_planted_label_errors_are_ranked_first_and_every_line_is_reached(cli, trained, lines, tmp_path):
     source, rng, rows = open_source(lines / "train"), Random(0), []
     for row in range(260):
         (tmp_path / f"{row}.png").write_bytes(source.image_bytes(row))

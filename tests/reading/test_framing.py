@@ -160,7 +160,7 @@ def test_faint_text_is_read_and_grain_is_not(recognizer, contrast):
     assert [reading.text for reading in recognizer.read([faint, grain])] == [TEXT, ""]
 
 
-def test_a_faint_line_that_is_read_with_doubt_is_not_blank(recognizer):
+def test_a_faint_line_that_is_read_unsurely_is_not_blank(recognizer):
     blurred = typed("hill till 1100 Il1").filter(ImageFilter.GaussianBlur(2.5))
     (reading,) = recognizer.read(blurred.point(lambda shade: 200 - (255 - shade) // 12))
     assert "1100" in reading.text
@@ -176,7 +176,7 @@ def test_blank_paper_in_a_jpeg_is_no_text(recognizer):
     assert [reading.text for reading in recognizer.read(files)] == [""] * 20
 
 
-def test_a_doubtful_line_in_a_wide_margin_is_not_a_stroke(recognizer):
+def test_an_uncertain_line_in_a_wide_margin_is_not_a_stroke(recognizer):
     for name in ("02.png", "06.png"):
         line = Image.open(Path(__file__).parents[2] / "data" / "sample" / name)
         sheet = Image.new(line.mode, (line.width + 80, 9 * line.height), line.getpixel((0, 0)))

@@ -162,7 +162,7 @@ with (read("data/demo.png") and multiprocessing.get_context("fork").Pool(1)) as 
     assert out == "欢迎使用中文文字识别\n", err
 
 
-def test_a_pattern_or_a_list_decides_and_what_fits_neither_is_doubted(recognizer):
+def test_a_pattern_or_a_list_decides_and_what_fits_neither_gets_little_confidence(recognizer):
     images = [typed("京A·12O45"), typed("今天天气很好"), Image.new("L", (99, 32))]
     for constraint in ({"pattern": r"[京沪][A-Z]·\d{5}"}, {"choices": ["京A·12045", "沪B·77777"]}):
         plate, prose, blank = recognizer.read(images, **constraint)

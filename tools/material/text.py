@@ -9,8 +9,8 @@ from itertools import accumulate, islice
 from pathlib import Path
 from random import Random
 
+from crnn.alphabet import converter
 from crnn.files.alphabets import load_alphabet
-from crnn.script import converter
 from material.packages import Packages, matching
 
 _PARAGRAPH = 70

@@ -15,22 +15,9 @@ from crnn.files.paths import IMAGE_SUFFIXES, with_home
 
 logger = logging.getLogger(__name__)
 
-FORMATS = (
-    "lmdb",
-    "tsv",
-    "csv",
-    "space",
-    "scored",
-    "two-row",
-    "indexed",
-    "cnocr",
-    "json",
-    "ppocrlabel",
-    "sidecar",
-    "filename",
-)
-
 _FOLDER_FORMATS = ("sidecar", "filename")
+_LIST_FORMATS = ("tsv", "csv", "space", "scored", "two-row", "indexed", "cnocr", "json", "ppocrlabel")
+FORMATS = ("lmdb", *_LIST_FORMATS, *_FOLDER_FORMATS)
 _WHAT_TO_GIVE = "Give an LMDB, a label list or a folder of labelled images."
 
 

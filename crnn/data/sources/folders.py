@@ -9,9 +9,9 @@ from pathlib import Path
 from crnn.data.skips import BAD_LABEL, BAD_ROW, MISSING_IMAGE, Skip
 from crnn.data.sources.labels import LabelDecoder
 from crnn.data.sources.list_layout import IMAGE_SUFFIX
+from crnn.data.sources.list_rows import has_two_rows
 from crnn.data.sources.listed import ListSource, Row
 from crnn.data.sources.lmdb import DATA_FILE
-from crnn.data.sources.two_rows import has_two_rows
 from crnn.errors import CrnnError
 from crnn.files.paths import IMAGE_SUFFIXES
 

@@ -75,7 +75,7 @@ def find_images(listing: Path, names: list[str], chosen: Path | None, lie_beside
         advice = (
             f"{listing}: of {len(names)} images looked for, such as {names[0]}, {len(as_written)} are found "
             f"from {written.folder}. {likeliest.folder} has {len(found(likeliest))} of their names, but "
-            "these may be other images. Mend the paths, or name the folder that they start from with "
+            "these may be other images. Correct the paths, or name the folder that they start from with "
             "`image_folder=FOLDER`."
         )
         if as_written or likeliest in allowed:

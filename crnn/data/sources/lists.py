@@ -10,10 +10,9 @@ from pathlib import Path
 from crnn.data.skips import BAD_ROW, Skip
 from crnn.data.sources.json_labels import json_source, looks_like_json
 from crnn.data.sources.list_layout import SEPARATORS, Layout, find_layout, sample_of
-from crnn.data.sources.list_rows import Rows, obeys_csv, plain_rows, spreadsheet_rows
+from crnn.data.sources.list_rows import Rows, has_two_rows, obeys_csv, plain_rows, spreadsheet_rows, two_rows
 from crnn.data.sources.listed import ListSource, Row
 from crnn.data.sources.ppocrlabel import PagesSource, has_pages
-from crnn.data.sources.two_rows import has_two_rows, two_rows
 from crnn.errors import CrnnError
 from crnn.files.alphabets import load_label_table
 from crnn.files.text import read_text

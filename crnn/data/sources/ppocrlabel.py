@@ -14,8 +14,7 @@ from PIL import Image
 from crnn.data.skips import BAD_IMAGE, BAD_ROW, BadSample, Skip
 from crnn.data.sources.listed import ListSource, Row
 from crnn.errors import CrnnError
-from crnn.files.images import load_image
-from crnn.files.quads import from_top_left, straightened
+from crnn.files.images import from_top_left, load_image, straightened
 
 _BOXES = re.compile(r'\t\s*"?\[\s*\{.*"transcription"')
 # What the tool and the data sets put where no one has typed, or nothing could be read.

@@ -78,7 +78,7 @@ async function list(kept) {
   else if (awaitsNext) move(1);
 }
 
-/** The rows that the person has reached. Those below them may still give way to more doubtful ones. */
+/** The rows that the person has reached. Those below them may still give way to less confident ones. */
 function settledRows() {
   const isSettled = (row) => row.isVisited || row.draft || row.element.getBoundingClientRect().top < 0;
   return rows.slice(0, rows.findLastIndex(isSettled) + 1);

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from crnn.decoding.scores import Scores
-from crnn.files.installs import needing_whole_install
+from crnn.errors import needing_whole_install
 from crnn.models.description import Description
 from crnn.models.locate import PRETRAINED, ForeignOptions, locate
 from crnn.models.sessions import is_cpu

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
+from crnn.alphabet import is_han
 from crnn.data.index import Selection, index_source, require_usable, select_usable
 from crnn.data.lmdb_writer import write_lmdb
 from crnn.data.skips import Skip
 from crnn.data.sources import Source, open_source
 from crnn.errors import CrnnError
 from crnn.models.description import Description
-from crnn.script import is_han
 from crnn.synth.output import render_samples
 from crnn.synth.renderer import Renderer
 from crnn.training.config import Config

@@ -8,8 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from PIL import Image
 
-from crnn.data.fit import frames_needed
-from crnn.data.index import require_few_lost
+from crnn.data.index import frames_needed, require_few_lost
 from crnn.data.skips import BAD_IMAGE, TOO_LONG, Skip
 from crnn.data.sources import Source
 from crnn.errors import CrnnError
