@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     from crnn.documents.page_reader import PageReader
     from crnn.documents.results import Page, PageLine, Paragraph
     from crnn.errors import CrnnError
-    from crnn.evaluation.evaluate import Evaluation, evaluate
+    from crnn.evaluation.evaluate import evaluate
+    from crnn.evaluation.results import Evaluation
     from crnn.reading.recognizer import Recognizer
     from crnn.reading.results import Alternative, Char, Reading
     from crnn.training.check import check
@@ -23,7 +24,8 @@ _NAMES = {
     "documents.page_reader": ["PageReader"],
     "documents.results": ["Page", "PageLine", "Paragraph"],
     "errors": ["CrnnError"],
-    "evaluation.evaluate": ["Evaluation", "evaluate"],
+    "evaluation.evaluate": ["evaluate"],
+    "evaluation.results": ["Evaluation"],
     "reading.recognizer": ["Recognizer"],
     "reading.results": ["Alternative", "Char", "Reading"],
     "training.check": ["check"],

@@ -11,8 +11,7 @@ from pathlib import Path
 import torch
 
 from crnn.files.alphabets import load_alphabet
-from crnn.models.carry_over import with_alphabet
-from crnn.models.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from crnn.models.checkpoint import Checkpoint, load_checkpoint, save_checkpoint, with_alphabet
 from crnn.models.config import ModelConfig
 from crnn.models.description import NetworkSpec
 

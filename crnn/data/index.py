@@ -1,31 +1,43 @@
 """What a source holds, as arrays, and which of its lines a network can learn from."""
 
+import contextlib
+import hashlib
 import json
+import logging
 import sys
+import zipfile
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
+import filelock
 import numpy as np
+import PIL
 
+from crnn import __version__
 from crnn.alphabet import Alphabet, describe_char
-from crnn.data import index_cache
-from crnn.data.scan import encode_faults, scan
+from crnn.data.scan import Arrays, encode_faults, scan
 from crnn.data.skips import EMPTY_LABEL, OUTSIDE_ALPHABET, TOO_LONG, TOO_WIDE, Skip, Skips
 from crnn.data.sources import Source
 from crnn.errors import CrnnError
+from crnn.files.atomic import replacing
+from crnn.files.paths import cache_folder, remove_unused
 
 CACHED_FROM = 10_000
 MAX_UNUSABLE_SHARE = 0.3
 
 FramesFor = Callable[[np.ndarray, np.ndarray], np.ndarray]
+logger = logging.getLogger(__name__)
+# Raise this when the arrays or the rules that fill them change.
+_LAYOUT = 3
 
 
 class LineIndex:
     """One entry a sample. A sample that cannot be read is 0 wide and high, and has no label."""
 
-    def __init__(self, source: Source, arrays: index_cache.Arrays) -> None:
+    def __init__(self, source: Source, arrays: Arrays) -> None:
         self.source = source
         self.widths = arrays["widths"]
         self.heights = arrays["heights"]
@@ -71,14 +83,14 @@ def index_source(source: Source) -> LineIndex:
     """Decode every sample once. A large source's result is kept until any of its files changes."""
     if len(source) < CACHED_FROM:
         return LineIndex(source, scan(source))
-    file = index_cache.cache_file(source.fingerprint())
-    arrays = index_cache.load(file)
+    file = cache_file(source.fingerprint())
+    arrays = _load_cached(file)
     if arrays is None:
-        with index_cache.building(file):
-            arrays = index_cache.load(file)
+        with _building(file):
+            arrays = _load_cached(file)
             if arrays is None:
                 arrays = scan(source)
-                index_cache.save(file, arrays)
+                save_cached(file, arrays)
     return LineIndex(source, arrays)
 
 
@@ -90,7 +102,47 @@ def cache_index_of_copy(copy: Source, original: LineIndex, copied: np.ndarray) -
         }
         arrays["code_points"] = original.code_points[np.repeat(copied, original.lengths)]
         arrays["faults"] = encode_faults([])
-        index_cache.save(index_cache.cache_file(copy.fingerprint()), arrays)
+        save_cached(cache_file(copy.fingerprint()), arrays)
+
+
+def cache_file(fingerprint: bytes) -> Path:
+    key = hashlib.blake2b(repr((_LAYOUT, __version__, PIL.__version__, fingerprint)).encode(), digest_size=16)
+    return cache_folder() / "index" / f"{key.hexdigest()}.npz"
+
+
+def _load_cached(file: Path) -> Arrays | None:
+    """None if it is absent or damaged; the archive's checksums tell."""
+    try:
+        with file.open("rb") as opened, np.load(opened) as archive:
+            arrays = dict(archive)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+        return None
+    with contextlib.suppress(OSError):
+        file.touch()
+    return arrays
+
+
+def save_cached(file: Path, arrays: Arrays) -> None:
+    try:
+        with replacing(file) as scratch:
+            scratch.touch(0o600)  # It holds every label.
+            np.savez(scratch, **arrays)  # type: ignore[arg-type]
+    except CrnnError as error:
+        logger.warning(
+            "%s, so the next run reads every image again. Set CRNN_CACHE to a writable folder.", error
+        )
+        return
+    remove_unused(file.parent)
+
+
+@contextlib.contextmanager
+def _building(file: Path) -> Iterator[None]:
+    """Let one rank build while the others wait. Without a lock they all build, which is only slower."""
+    with contextlib.ExitStack() as held:
+        with contextlib.suppress(OSError, NotImplementedError):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            held.enter_context(filelock.FileLock(file.with_suffix(".lock")))
+        yield
 
 
 def frames_needed(codes: np.ndarray, lengths: np.ndarray) -> np.ndarray:

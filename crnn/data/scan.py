@@ -16,7 +16,6 @@ import numpy as np
 from tqdm import tqdm
 
 from crnn.cores import usable_cores
-from crnn.data.index_cache import Arrays
 from crnn.data.skips import BAD_IMAGE, BadSample, Skip
 from crnn.data.sources import Source
 from crnn.errors import CrnnError
@@ -27,6 +26,7 @@ _CHUNK_LINES = 1000
 _PREFETCHED_LINES = 250
 _MAX_WORKERS = 16
 
+Arrays = dict[str, np.ndarray]
 # Row, reason and detail.
 Fault = tuple[int, str, str]
 _Chunk = tuple[Arrays, list[Fault]]

@@ -4,8 +4,8 @@ import json
 import logging
 import os
 import time
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,11 @@ from tqdm import tqdm
 
 from crnn.data.sources import Source, open_source
 from crnn.errors import CrnnError
-from crnn.evaluation.analysis import acceptances
-from crnn.evaluation.comparison import Comparison, Trial
 from crnn.evaluation.label_errors import LabelDoubt
 from crnn.evaluation.metrics import Score, normaliser
 from crnn.evaluation.outcomes import Outcome, read_source
 from crnn.evaluation.report import write_report
+from crnn.evaluation.results import Comparison, Evaluation
 from crnn.files.atomic import replacing
 from crnn.files.outputs import Output, check_outputs, head_of
 from crnn.models.locate import PRETRAINED
@@ -27,26 +26,6 @@ from crnn.reading.recognizer import Recognizer
 log = logging.getLogger(__name__)
 
 Model = Recognizer | str | os.PathLike[str]
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """`score` has `lines`, `accuracy`, `cer` and `ned`. `outcomes` has each line's label and reading."""
-
-    score: Score
-    outcomes: Sequence[Outcome] = field(repr=False)
-    comparison: Comparison | None = field(default=None, repr=False)
-
-    def to_json(self) -> dict[str, Any]:
-        """What `crnn eval --json` prints, as plain values."""
-        accept = {str(goal): point and point._asdict() for goal, point in acceptances(self.outcomes).items()}
-        return (
-            self.score.rates() | {"accept": accept} | (self.comparison.figures() if self.comparison else {})
-        )
-
-    def __str__(self) -> str:
-        pair = self.comparison
-        return f"{pair.first}\n{pair.second}\n{pair.verdict()}" if pair else str(self.score)
 
 
 def evaluate(
@@ -79,27 +58,28 @@ def evaluate(
     )
     for skip in source.bad_rows:
         log.warning("%s has no label to score: %s", skip.where, skip.detail)
-    trial, *others = (
-        _trial(each, decoding, source, fold, ignore, bool(report or predictions)) for each in models
+    evaluation, *others = (
+        _scored(each, decoding, source, fold, ignore, bool(report or predictions)) for each in models
     )
-    if all(outcome.error for outcome in trial.outcomes):
-        raise CrnnError(f"no line of {source.path} can be read: {trial.outcomes[0].error}")
-    for outcome in trial.outcomes:
+    if all(outcome.error for outcome in evaluation.outcomes):
+        raise CrnnError(f"no line of {source.path} can be read: {evaluation.outcomes[0].error}")
+    for outcome in evaluation.outcomes:
         if outcome.error:
             log.warning("%s counts as wrong: %s", source.locate(outcome.row), outcome.error)
-    comparison = Comparison(trial, others[0]) if others else None
+    if others:
+        evaluation = replace(evaluation, comparison=Comparison(evaluation, others[0]))
     if predictions:
-        _write_predictions(Path(predictions), source, trial.outcomes)
+        _write_predictions(Path(predictions), source, evaluation.outcomes)
         log.info("wrote %s", predictions)
     if report:
-        write_report(Path(report), source, trial, comparison, fold, ignore)
+        write_report(Path(report), source, evaluation, fold, ignore)
         log.info("wrote %s", report)
-    return Evaluation(trial.score, trial.outcomes, comparison)
+    return evaluation
 
 
-def _trial(
+def _scored(
     model: Recognizer, decoding: dict[str, Any], source: Source, fold: bool, ignore: str, checks_labels: bool
-) -> Trial:
+) -> Evaluation:
     reader = model._reader(**decoding)
     label_doubt = LabelDoubt(reader.engine.description.alphabet, ignore) if checks_labels else None
     start, score, outcomes = time.perf_counter(), Score(), []
@@ -116,7 +96,7 @@ def _trial(
         if value := decoding.get(name):
             options.append(f"--{name} {value if isinstance(value, str | os.PathLike) else '(a list)'}")
     options += [] if loaded["second_look"] else ["--no-second-look"]
-    return Trial(os.fspath(loaded["checkpoint"]), outcomes, score, seconds, options)
+    return Evaluation(os.fspath(loaded["checkpoint"]), outcomes, score, seconds, options)
 
 
 def _is_report(file: Path) -> bool:

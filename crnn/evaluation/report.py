@@ -12,9 +12,9 @@ from PIL import Image
 
 from crnn.data.sources import Source
 from crnn.evaluation import analysis
-from crnn.evaluation.comparison import Comparison, Trial
 from crnn.evaluation.label_errors import likely_label_errors
 from crnn.evaluation.metrics import percent
+from crnn.evaluation.results import Evaluation
 from crnn.files.atomic import replacing
 from crnn.files.images import load_image
 
@@ -28,10 +28,8 @@ _PIECE = _WINDOW // 2
 _DENSITY = 1.5  # The most pixels stored for each that is shown.
 
 
-def write_report(
-    path: Path, source: Source, trial: Trial, comparison: Comparison | None, folded: bool, ignored: str
-) -> None:
-    outcomes = trial.outcomes
+def write_report(path: Path, source: Source, evaluation: Evaluation, folded: bool, ignored: str) -> None:
+    outcomes = evaluation.outcomes
     characters, confusions = analysis.character_errors(outcomes)
     curve = analysis.acceptance_curve(outcomes)
     label_errors = likely_label_errors(outcomes)
@@ -42,11 +40,11 @@ def write_report(
     template = environment.from_string(Path(__file__).with_name("report.html").read_text(encoding="utf-8"))
     page = template.stream(
         source=source,
-        trial=trial,
-        comparison=comparison,
+        evaluation=evaluation,
+        comparison=evaluation.comparison,
         ignored=ignored,
         folded=folded,
-        score=trial.score,
+        score=evaluation.score,
         lengths=analysis.by_length(outcomes),
         characters=[band for band in characters if band.right < band.total][:_SHOWN_CHARS],
         all_characters=characters,

@@ -17,8 +17,7 @@ from crnn.errors import CrnnError
 from crnn.files.atomic import replacing
 from crnn.files.paths import IMAGE_SUFFIXES
 from crnn.files.text import read_text
-from crnn.labelling.copies import match_copies
-from crnn.labelling.lines import Lines, copies_folder, digest, reported_as
+from crnn.labelling.lines import Lines, copies_folder, digest, match_copies, reported_as
 
 log = logging.getLogger(__name__)
 

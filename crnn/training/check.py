@@ -64,35 +64,28 @@ def check(
 
     paragraphs = [
         note,
-        describe_lines(train, selection, examples),
-        describe_absent_chars(counts, alphabet, "characters outside the alphabet"),
+        _describe_lines(train, selection, examples),
+        _describe_absent_chars(counts, alphabet, "characters outside the alphabet"),
     ]
     problems = len(selection.skips)
     for held_out in val_if_any:
         # Validation keeps a line with an unknown character, and scores the character as an error.
         val_counts = held_out.char_counts()
         val_selection = select_usable(held_out, alphabet.extended(val_counts), frames)
-        shared = shared_images(train, held_out)
+        shared = _shared_images(train, held_out)
         paragraphs += [
-            describe_lines(held_out, val_selection, examples),
-            describe_absent_chars(val_counts, alphabet, "characters outside the alphabet, so never read"),
-            describe_shared(train, held_out, shared, examples),
+            _describe_lines(held_out, val_selection, examples),
+            _describe_absent_chars(val_counts, alphabet, "characters outside the alphabet, so never read"),
+            _describe_shared(train, held_out, shared, examples),
         ]
         problems += len(val_selection.skips) + len(shared)
     verdict = f"Problems found: {problems:,}." if problems else "No problems found."
     if is_too_damaged(selection):
         verdict += " Too much of the data is unusable for training to start."
     if sheet and len(selection.rows):
-        data_config = settings.data
-        feed = StoredFeed(
-            train.source,
-            selection.rows,
-            model,
-            f"train/{settings.seed}/0",
-            data_config.augment,
-            effects=data_config.effects,
-        )
-        write_sheet(Path(sheet), previews(feed, SHEET_LINES))
+        stream, augment, effects = f"train/{settings.seed}/0", settings.data.augment, settings.data.effects
+        feed = StoredFeed(train.source, selection.rows, model, stream, augment, effects=effects)
+        write_sheet(Path(sheet), _previews(feed, SHEET_LINES))
         log.info("wrote %s", sheet)
     return Findings(problems, "\n\n".join([*filter(None, paragraphs), verdict]))
 
@@ -126,10 +119,10 @@ def _model_for_training(config: Config, counts: Counter[str]) -> tuple[Descripti
     kept = Counter({char: count for char, count in counts.items() if char in model.alphabet})
     title = f"characters outside {checkpoint or 'the default'}, which training adds"
     heading = f"alphabet: {config.alphabet}, {len(model.alphabet):,} characters"
-    return model, f"{heading}\n{describe_absent_chars(kept, before, title)}".strip()
+    return model, f"{heading}\n{_describe_absent_chars(kept, before, title)}".strip()
 
 
-def describe_lines(index: LineIndex, selection: Selection, examples: int | None) -> str:
+def _describe_lines(index: LineIndex, selection: Selection, examples: int | None) -> str:
     source, readable = index.source, index.readable
     lines = [
         f"{source.path} ({source.format})",
@@ -150,14 +143,14 @@ def describe_lines(index: LineIndex, selection: Selection, examples: int | None)
     return "\n".join(lines)
 
 
-def describe_absent_chars(counts: Counter[str], alphabet: Alphabet, heading: str) -> str:
+def _describe_absent_chars(counts: Counter[str], alphabet: Alphabet, heading: str) -> str:
     """Every character that `alphabet` lacks, the most frequent first; nothing if there is none."""
     cells = [f"{describe_char(char)}: {n:,}" for char, n in counts.most_common() if char not in alphabet]
     rows = ["  " + "  ".join(cells[i : i + _CHARS_A_LINE]) for i in range(0, len(cells), _CHARS_A_LINE)]
     return "\n".join([f"{heading}: {len(cells):,}", *rows]) if cells else ""
 
 
-def shared_images(train: LineIndex, val: LineIndex) -> np.ndarray:
+def _shared_images(train: LineIndex, val: LineIndex) -> np.ndarray:
     """Pairs (row of `val`, row of `train`) with the same pixels, shape (N, 2)."""
     train_rows = np.flatnonzero(train.readable)
     digests, first = np.unique(train.digests[train_rows], return_index=True)
@@ -165,7 +158,7 @@ def shared_images(train: LineIndex, val: LineIndex) -> np.ndarray:
     return np.stack([val_rows, train_rows[first[np.searchsorted(digests, val.digests[val_rows])]]], axis=1)
 
 
-def describe_shared(train: LineIndex, val: LineIndex, pairs: np.ndarray, examples: int | None) -> str:
+def _describe_shared(train: LineIndex, val: LineIndex, pairs: np.ndarray, examples: int | None) -> str:
     heading = f"images shared between training and validation: {len(pairs):,}"
     if not len(pairs):
         return heading
@@ -182,7 +175,7 @@ def _spread(values: np.ndarray) -> str:
     return f"min {values.min()}, median {median}, 99% within {high}, max {values.max()}"
 
 
-def previews(feed: StoredFeed, count: int) -> Iterator[tuple[bytes, str]]:
+def _previews(feed: StoredFeed, count: int) -> Iterator[tuple[bytes, str]]:
     """PNG files and labels."""
     preprocess = feed.model.preprocess
     for position in range(count):

@@ -14,8 +14,7 @@ from crnn.errors import CrnnError
 from crnn.files.alphabets import load_alphabet
 from crnn.files.outputs import Output, check_outputs
 from crnn.files.paths import with_home
-from crnn.models.carry_over import without_counts
-from crnn.models.checkpoint import load_checkpoint
+from crnn.models.checkpoint import load_checkpoint, without_counts
 from crnn.models.export import is_export
 from crnn.models.family import families
 from crnn.models.locate import PRETRAINED, ForeignOptions, locate

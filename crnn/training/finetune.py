@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import torch
 
 from crnn.errors import CrnnError
-from crnn.models.carry_over import describe_change, with_alphabet, without_counts
-from crnn.models.checkpoint import Checkpoint
+from crnn.models.checkpoint import Checkpoint, describe_change, with_alphabet, without_counts
 from crnn.models.description import Description
 from crnn.models.network import Network
 from crnn.training.config import Config, FinetuneConfig

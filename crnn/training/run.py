@@ -3,12 +3,13 @@
 import copy
 import logging
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from torch import Tensor
 
 from crnn.cores import usable_cores
+from crnn.decoding.ngrams import count_grams
 from crnn.errors import CrnnError
 from crnn.models.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from crnn.models.description import Description
@@ -18,12 +19,11 @@ from crnn.training.finetune import Restraints, starting_model
 from crnn.training.folder import store_config
 from crnn.training.input.batches import GPU_ROOM, Batch, Pools, max_pool_lines
 from crnn.training.input.datasets import DatasetOpener
-from crnn.training.language import with_fitted_decoding, with_labels
 from crnn.training.log import RunLog
 from crnn.training.ranks import Ranks
 from crnn.training.schedule import Position, Schedule
 from crnn.training.stepper import Stepper
-from crnn.training.validation import Selector, Validation, score_batch, validate
+from crnn.training.validation import Selector, Validation, score_batch, validate, with_fitted_decoding
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,8 @@ class Run:
             self.schedule = Schedule(config, self._steps_per_epoch())
         self._start_model = self.model
         if self._tunes_language and config.finetune.lm and not continues:
-            self.model = with_labels(self.model, self.datasets)
+            counts = count_grams(self.datasets.labels(), self.model.decoding.counts)
+            self.model = replace(self.model, decoding=replace(self.model.decoding, counts=counts))
         if continues and self.at.fingerprint != self.datasets.fingerprint():
             log.warning("the data has changed since the checkpoint, so best.pt is chosen afresh")
             self.at.best, self.at.stale_validations = None, 0

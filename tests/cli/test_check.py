@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from crnn.cli import main
-from crnn.training.input.config import Effects
+from crnn.training.config import Effects
 
 
 @pytest.fixture

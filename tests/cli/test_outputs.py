@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from crnn.data import index_cache
+from crnn.data import index
 from crnn.data.lmdb_writer import write_lmdb
 from crnn.files.atomic import replacing
 from tests.ppocr import write_recogniser
@@ -125,5 +125,5 @@ def test_a_replaced_file_keeps_its_mode(mode):
 
 @posix_only
 def test_a_cached_index_is_private():
-    index_cache.save(file := index_cache.cache_file(b"private"), {"labels": np.arange(3)})
+    index.save_cached(file := index.cache_file(b"private"), {"labels": np.arange(3)})
     assert stat.S_IMODE(file.stat().st_mode) == 0o600

@@ -5,8 +5,8 @@ import pytest
 
 from crnn.data.sources import open_source
 from crnn.evaluation.analysis import acceptances
-from crnn.evaluation.comparison import sign_test
 from crnn.evaluation.outcomes import Outcome
+from crnn.evaluation.results import sign_test
 from tests.drawing import typed
 
 

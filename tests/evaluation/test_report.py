@@ -2,6 +2,7 @@ import base64
 import io
 import json
 import shutil
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
@@ -9,10 +10,10 @@ from PIL import Image, ImageOps
 from playwright.sync_api import sync_playwright
 
 from crnn.data.sources import open_source
-from crnn.evaluation.comparison import Comparison, Trial
 from crnn.evaluation.metrics import Score
 from crnn.evaluation.outcomes import Outcome
 from crnn.evaluation.report import write_report
+from crnn.evaluation.results import Comparison, Evaluation
 from tests.drawing import typed
 
 
@@ -92,11 +93,17 @@ def awkward_report(tmp_path):
             Outcome(row, label, read(label), 0.5, probed=0.0, written=(label, read(label)))
             for row, label in enumerate(pictures)
         ]
-        return Trial(name, outcomes, Score(lines=123_456, exact=123_450), 1e-4, ["--pattern " + r"\d" * 80])
+        return Evaluation(
+            name, outcomes, Score(lines=123_456, exact=123_450), 1e-4, ["--pattern " + r"\d" * 80]
+        )
 
     first, second = trial("runs/" + "long_name" * 12, lambda label: label[1:]), trial("pretrained", str)
     write_report(
-        tmp_path / "r.html", open_source(tmp_path / "list.tsv"), first, Comparison(first, second), False, ""
+        tmp_path / "r.html",
+        open_source(tmp_path / "list.tsv"),
+        replace(first, comparison=Comparison(first, second)),
+        False,
+        "",
     )
     return tmp_path / "r.html"
 

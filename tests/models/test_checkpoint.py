@@ -4,8 +4,7 @@ import torch
 from crnn import CrnnError, Recognizer
 from crnn.alphabet import Alphabet
 from crnn.data.sources import open_source
-from crnn.models.carry_over import with_alphabet
-from crnn.models.checkpoint import load_checkpoint, save_checkpoint
+from crnn.models.checkpoint import load_checkpoint, save_checkpoint, with_alphabet
 
 
 def test_a_checkpoint_is_whole_plain_and_unwrapped(trained, tmp_path):

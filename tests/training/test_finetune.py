@@ -9,10 +9,10 @@ from crnn.data.sources import open_source
 from crnn.decoding.ngrams import count_grams
 from crnn.models.description import Decoding
 from crnn.reading.engines.with_onnx import OnnxEngine
-from crnn.training.language import with_fitted_decoding
 from crnn.training.ranks import Ranks
 from crnn.training.run import Run
 from crnn.training.settings import load_config
+from crnn.training.validation import with_fitted_decoding
 
 
 def test_new_characters_are_added_and_replay_keeps_the_old_ones(

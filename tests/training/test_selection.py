@@ -3,8 +3,7 @@ import signal
 import torch
 
 from crnn.evaluation.metrics import Score
-from crnn.models.carry_over import with_alphabet
-from crnn.models.checkpoint import load_checkpoint
+from crnn.models.checkpoint import load_checkpoint, with_alphabet
 from crnn.training.validation import holds_up
 
 SHORT = ["finetune.replay=0", "finetune.blend=0.25", "train.val_every=1000"]

@@ -13,8 +13,7 @@ from torch.nn.functional import grid_sample
 
 from crnn.alphabet import Alphabet
 from crnn.errors import CrnnError
-from crnn.models.carry_over import with_alphabet
-from crnn.models.checkpoint import Checkpoint
+from crnn.models.checkpoint import Checkpoint, with_alphabet
 from crnn.models.export import CALIBRATION_LINES, quantised, traced, write_checked
 from crnn.models.family import SampleLines
 from crnn.models.ppocr.importing import CHARACTERS_KEY, DECODING_KEY, HEIGHT, LEAST_WIDTH, preprocess_for

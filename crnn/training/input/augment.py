@@ -8,7 +8,7 @@ from torchvision.transforms import InterpolationMode
 from torchvision.transforms.v2 import functional
 
 from crnn.synth.textures import noise, texture
-from crnn.training.input.config import Effects
+from crnn.training.config import Effects
 
 _ALL = Effects()
 

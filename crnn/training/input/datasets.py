@@ -18,10 +18,9 @@ from crnn.errors import CrnnError
 from crnn.models.description import Description
 from crnn.synth.output import render_samples
 from crnn.synth.renderer import Renderer
-from crnn.training.config import Config
+from crnn.training.config import Config, SourceConfig
 from crnn.training.finetune import replay_weight
 from crnn.training.folder import rendered_val_path
-from crnn.training.input.config import SourceConfig
 from crnn.training.input.feeds import Feed, RenderedFeed, StoredFeed
 
 log = logging.getLogger(__name__)

@@ -17,7 +17,7 @@ from crnn.models.description import Description
 from crnn.preprocess import is_tall, on_its_side
 from crnn.reading.normaliser import ink_band, straightened
 from crnn.synth.renderer import Renderer
-from crnn.training.input.config import Effects
+from crnn.training.config import Effects
 
 _TRIES = 200
 _PROBED_ROWS = 500

@@ -1,9 +1,11 @@
-"""Two models on the same lines."""
+"""What an evaluation gives, for one model or for two on the same lines."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
+from crnn.evaluation.analysis import acceptances
 from crnn.evaluation.metrics import Score
 from crnn.evaluation.outcomes import Outcome
 
@@ -11,25 +13,39 @@ _SIGNIFICANT = 0.05
 
 
 @dataclass(frozen=True)
-class Trial:
-    """One model's pass over a source. `decoding` names the options that it read with."""
+class Evaluation:
+    """`score` has `lines`, `accuracy`, `cer` and `ned`. `outcomes` has each line's label and reading."""
 
     model: str
-    outcomes: Sequence[Outcome]
+    outcomes: Sequence[Outcome] = field(repr=False)
     score: Score
     seconds: float
-    decoding: Sequence[str] = ()
+    decoding: Sequence[str] = ()  # The options that it read with, in words.
+    comparison: "Comparison | None" = field(default=None, repr=False)
 
     @property
     def lines_per_second(self) -> float:
         return len(self.outcomes) / self.seconds
 
+    def to_json(self) -> dict[str, Any]:
+        """What `crnn eval --json` prints, as plain values."""
+        accept = {str(goal): point and point._asdict() for goal, point in acceptances(self.outcomes).items()}
+        return (
+            self.score.rates() | {"accept": accept} | (self.comparison.figures() if self.comparison else {})
+        )
+
     def __str__(self) -> str:
-        return f"{self.model}: {self.score}, {self.lines_per_second:.0f} lines/s"
+        if not self.comparison:
+            return str(self.score)
+        both = (
+            f"{each.model}: {each.score}, {each.lines_per_second:.0f} lines/s"
+            for each in (self, self.comparison.second)
+        )
+        return "\n".join([*both, self.comparison.verdict()])
 
 
 class Comparison:
-    def __init__(self, first: Trial, second: Trial) -> None:
+    def __init__(self, first: Evaluation, second: Evaluation) -> None:
         self.first, self.second = first, second
         pairs = zip(first.outcomes, second.outcomes, strict=True)
         differing = [(one, other) for one, other in pairs if one.text != other.text]
