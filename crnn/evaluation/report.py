@@ -87,6 +87,8 @@ def pieces_of(file: bytes) -> list[Piece]:
 def _cuts(image: Image.Image, scale: float) -> list[int]:
     """At the plainest columns, so between characters."""
     spread, longest, cuts = np.asarray(image.convert("L")).std(0), round(_PIECE / scale), [0]
+    # Averaged, since the slits inside a character such as 门 are plain too, but narrow.
+    spread = np.convolve(spread, np.ones(image.height // 16 + 1), "same")
     while image.width - cuts[-1] > longest:
         start = cuts[-1] + longest * 2 // 3
         cuts.append(start + int(spread[start : cuts[-1] + longest].argmin()))

@@ -12,7 +12,7 @@ from playwright.sync_api import sync_playwright
 from crnn.data.sources import open_source
 from crnn.evaluation.metrics import Score
 from crnn.evaluation.outcomes import Outcome
-from crnn.evaluation.report import write_report
+from crnn.evaluation.report import _cuts, write_report
 from crnn.evaluation.results import Comparison, Evaluation
 from tests.drawing import typed
 
@@ -134,3 +134,11 @@ def test_in_a_browser_the_report_fits_and_its_pictures_can_be_read(awkward_repor
         url = page.locator("#worst img").first.get_attribute("src")
     red, green, _ = Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))).getpixel((1, 1))
     assert green - red > 100
+
+
+def test_a_long_picture_is_cut_between_characters_and_not_through_their_slits():
+    line = Image.new("L", (1600, 48), 255)
+    for left in range(0, 1600, 40):  # Two strokes with a slit between them, and then a gap.
+        line.paste(0, (left, 4, left + 16, 44))
+        line.paste(0, (left + 18, 4, left + 34, 44))
+    assert all(cut % 40 >= 34 for cut in _cuts(line, 1)[1:-1]) and len(_cuts(line, 1)) > 9
