@@ -48,8 +48,8 @@ def run(args: argparse.Namespace) -> int:
 
     try:
         from crnn.labelling.app import labelling
-    except ImportError as error:
-        raise CrnnError("the labelling page needs Flask: pip install flask") from error
+    except ModuleNotFoundError as error:
+        raise CrnnError(f"the labelling page needs {error.name}: pip install flask pydantic") from error
     output = args.output.resolve()
     if output.is_dir() or output.suffix.lower() not in (".tsv", ".txt"):
         raise CrnnError(f"{args.output} must be a file that ends in .tsv or .txt")
