@@ -10,11 +10,13 @@ import socket
 from ipaddress import ip_address
 from typing import Any
 
+import crnn
 from crnn.cli.options import (
     add_checkpoint_options,
     add_detector_option,
     add_reading_options,
-    foreign_options,
+    decoding_options,
+    load_recognizer,
 )
 from crnn.errors import CrnnError
 from crnn.serving.limits import Limits
@@ -100,18 +102,10 @@ def _own_token() -> str | None:
     return token or None
 
 
-def _open_models(args: argparse.Namespace) -> tuple[Any, Any, dict[str, Any]]:
-    from crnn import PageReader, Recognizer
+def _open_models(args: argparse.Namespace) -> tuple["crnn.PageReader", "crnn.Recognizer", dict[str, Any]]:
     from crnn.decoding.choices import entries_of
 
-    recognizer = Recognizer.load(
-        args.checkpoint,
-        device=args.device,
-        lm=args.lm,
-        second_look=not args.no_second_look,
-        **foreign_options(args),
-    )
-    decoding = {name: getattr(args, name) for name in ("allow", "pattern", "alternatives")}
-    decoding["choices"] = args.choices and entries_of(args.choices)
+    recognizer, decoding = load_recognizer(args), decoding_options(args)
+    decoding["choices"] = args.choices and entries_of(args.choices)  # Once, not for each request.
     recognizer.read([], **decoding)  # A bad option stops the command, rather than each request.
-    return PageReader(args.detector, recognizer, device=args.device), recognizer, decoding
+    return crnn.PageReader(args.detector, recognizer, device=args.device), recognizer, decoding

@@ -1,6 +1,5 @@
 """POST /lines: images of single lines, with a pattern or a list of choices."""
 
-from dataclasses import asdict
 from typing import Any
 
 from crnn import CrnnError, Recognizer
@@ -21,7 +20,7 @@ def read_lines(body: dict[str, Any], recognizer: Recognizer, decoding: dict[str,
     read = iter(list(recognizer.stream([data for data, _ in images], **options)))
     results = (each if isinstance(each, CrnnError) else next(read) for each in opened)
     return {
-        "lines": [{"error": str(each)} if isinstance(each, CrnnError) else asdict(each) for each in results]
+        "lines": [{"error": str(each)} if isinstance(each, CrnnError) else each.to_json() for each in results]
     }
 
 
