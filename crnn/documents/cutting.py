@@ -1,4 +1,4 @@
-"""A page as upright crops of its lines, in reading order."""
+"""Cutting out a page's lines upright. Which way is up is decided once for the page."""
 
 from typing import NamedTuple
 
@@ -6,66 +6,77 @@ import numpy as np
 from PIL import Image
 
 from crnn.decoding.decoder import Decoder
-from crnn.documents.detector import Detector
-from crnn.documents.order import is_vertical, reading_order
-from crnn.files.images import straightened
+from crnn.documents.bands import Band
+from crnn.documents.ink import direction_of
 from crnn.preprocess import is_tall
 from crnn.reading.engines import Engine
 from crnn.reading.framing import Framed
 from crnn.reading.reader import Reader
 from crnn.reading.results import Reading
 
-_SAMPLED_LINES = 5
-_SAMPLED_LENGTH = 10  # In line heights.
-_PLAINLY_UPRIGHT = 0.9  # Confidence a character.
-_CLOSE_ENOUGH = 0.8  # Of the best turn's. A model may read characters on their side too.
-# Quarter turns anticlockwise, in order of preference. Where the boxes are tall, 0 is vertical text.
-_TURNS_OF_WIDE, _TURNS_OF_TALL = (0, 2, 1, 3), (3, 0, 1, 2)
+_MOST_SAMPLES, _SAMPLES_A_ROUND = 48, 2
+_SAMPLE_LENGTH = 6  # In line heights.
+_DECISIVE = 1.2  # A lead in summed scores, of which each line gives 0 to 1.
+# For each way that "right" may point in an image of wide lines, and of tall ones. A model may read characters
+# on their side too, so rows that run up the image look like columns, and columns like rows that run down it.
+_PRIORS_OF_WIDE, _PRIORS_OF_TALL = {1: 1, -1: 0.98, 1j: 0.8, -1j: 0.8}, {-1j: 1, 1: 0.92, 1j: 0.85, -1: 0.8}
 
 
 class Cut(NamedTuple):
-    """`corners` (4, 2) are in the page's pixels, clockwise from the crop's top left."""
+    """`band` runs the way the line is read: to the right, or in a column, down."""
 
-    image: Image.Image
-    corners: np.ndarray
+    band: Band
+    is_column: bool
+
+    @classmethod
+    def of(cls, band: Band, right: complex) -> "Cut":
+        """`right` is the direction in the image that points to the right on the upright page."""
+        turn = band.direction / right
+        is_column = abs(turn.imag) > abs(turn.real)
+        return cls(band if (turn.imag if is_column else turn.real) > 0 else band.reversed(), is_column)
+
+    def image(self, pixels: np.ndarray) -> Image.Image:
+        return Image.fromarray(np.rot90(self.band.crop(pixels), -self.is_column))
+
+    def on_page(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """The points at these shares of the image's width and height."""
+        along, down = (y, 0.5 - x) if self.is_column else (x, y - 0.5)
+        return self.band.at(along * self.band.length, down * self.band.height)
+
+    def corners(self) -> np.ndarray:
+        """Clockwise from the image's top left."""
+        return self.on_page(np.array([0.0, 1, 1, 0]), np.array([0.0, 0, 1, 1]))
 
 
-def cut_page(page: Image.Image, detector: Detector, engine: Engine) -> list[Cut]:
-    """The recogniser tells which way is up."""
-    boxes = detector(page)
-    if not len(boxes):
-        return []
-    turns = _quarter_turns(
-        page, boxes, Reader(engine, Decoder(engine.description.alphabet), second_look=False)
-    )
-    boxes = np.roll(boxes, -turns, 1)
-    upright = boxes @ np.linalg.matrix_power([[0, -1], [1, 0]], turns)
-    order = reading_order(upright)
-    return [Cut(straightened(page, box), box / page.info["stretch"]) for box in boxes[order]]
+def find_right(pixels: np.ndarray, bands: list[Band], engine: Engine) -> complex:
+    """Reads more and more lines in each quarter turn, until one turn leads clearly.
 
-
-def _quarter_turns(page: Image.Image, boxes: np.ndarray, reader: Reader) -> int:
-    tall = is_vertical(boxes)
-    lengths = np.linalg.norm(boxes[:, 3 if tall else 1] - boxes[:, 0], axis=1)
-    sample, clarities = boxes[np.argsort(-lengths)[:_SAMPLED_LINES]], {}
-    for turns in _TURNS_OF_TALL if tall else _TURNS_OF_WIDE:
-        lines = (_as_short_line(straightened(page, np.roll(box, -turns, 0))) for box in sample)
-        clarities[turns] = np.mean(
-            [_clarity(each) for each in reader.stream(lines) if isinstance(each, Reading)] or 0
-        )
-        if clarities[turns] >= _PLAINLY_UPRIGHT:
+    A few lines are not enough: 608 reads as well upside down, and only the page's other numbers tell.
+    """
+    direction = direction_of(bands)
+    samples = [band for band in bands if abs((band.direction / direction).real) > 0.9 and not band.is_guess]
+    samples.sort(key=lambda band: -min(_SAMPLE_LENGTH, band.length / band.height) * band.contrast)
+    skew = direction / 1j ** round(np.angle(direction) / (np.pi / 2))
+    turns = _PRIORS_OF_TALL if abs(direction.imag) > abs(direction.real) else _PRIORS_OF_WIDE
+    priors = {skew * turn: prior for turn, prior in turns.items()}
+    reader, totals = Reader(engine, Decoder(engine.description.alphabet), False), dict.fromkeys(priors, 0.0)
+    for start in range(0, min(len(samples), _MOST_SAMPLES), _SAMPLES_A_ROUND):
+        for right in totals:
+            pieces = (_piece(Cut.of(band, right), pixels) for band in samples[start:][:_SAMPLES_A_ROUND])
+            totals[right] += priors[right] * sum(map(_score, reader.stream(pieces)))
+        totals = {right: total for right, total in totals.items() if total > max(totals.values()) - _DECISIVE}
+        if len(totals) == 1:
             break
-    return next(
-        turns for turns, clarity in clarities.items() if clarity >= _CLOSE_ENOUGH * max(clarities.values())
-    )
+    return max(totals, key=totals.__getitem__)
 
 
-def _as_short_line(crop: Image.Image) -> Image.Image:
-    if is_tall(*crop.size):
-        crop = Framed.whole(crop).unstacked().image
-    return crop.crop((0, 0, min(crop.width, _SAMPLED_LENGTH * crop.height), crop.height))
+def _piece(cut: Cut, pixels: np.ndarray) -> Image.Image:
+    band = cut.band
+    image = cut._replace(band=band.part(0, min(band.length, _SAMPLE_LENGTH * band.height))).image(pixels)
+    return Framed.whole(image).unstacked().image if is_tall(*image.size) else image
 
 
-def _clarity(reading: Reading) -> float:
-    """Letters such as o, s and H read as well upside down, and marks are what garbage is read as."""
-    return float(np.mean([each.confidence * each.char.isalnum() for each in reading.chars] or 0))
+def _score(reading: object) -> float:
+    """Marks are what garbage is read as."""
+    chars = reading.chars if isinstance(reading, Reading) else ()
+    return float(np.mean([each.confidence**2 * each.char.isalnum() for each in chars] or 0))

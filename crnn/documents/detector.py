@@ -1,70 +1,150 @@
-"""Finding lines with one of PP-OCR's detectors (DB), by the settings that its pipelines use."""
+"""Finding lines with one of PP-OCR's detectors (DB): on the whole page, and in tiles where print is small."""
 
+import math
 import os
+from collections.abc import Iterator
+from itertools import pairwise, product
+from pathlib import Path
 
+import cv2
 import numpy as np
-from PIL import Image
+import yaml
 
-from crnn.cores import usable_cores
-from crnn.documents.extras import extra
+from crnn.cores import reading_threads
+from crnn.documents.bands import Band, coverage, outside, values_at
+from crnn.documents.regions import Settings, bands_of
 from crnn.errors import CrnnError
 from crnn.files.images import from_top_left
 from crnn.files.paths import with_home
 from crnn.models.ppocr.importing import kind_of
 from crnn.models.sessions import open_session
 
-_SHORT_SIDE, _LONG_SIDE = 736, 2000  # A page is enlarged to the first, within the second.
-_LONGEST_STRIP = 12_000  # A receipt or a screenshot may be longer, with no more pixels than a square page.
-_INK_FROM, _BOX_FROM = 0.3, 0.5
-_GROWTH = 1.6  # The map marks a line's core; it grows by this many times its area over its perimeter.
-_THINNEST = 3  # In the map's pixels.
+_FIRST_PIXELS = 1_500_000  # The first pass sees A4 at 125 dpi.
+_SHORT_SIDE, _MOST_ENLARGED = 736, 2  # Small pages are enlarged, and long strips stay this wide.
+_TILE, _OVERLAP, _GRID = 1536, 96, 32  # The network takes multiples of the last.
+_THINNEST = 11  # The height from which a line is found reliably, in the pixels that the network sees.
+_FINE_MARKS, _FINE_CONTRAST = (4, 2 * _THINNEST), 30  # The sizes and the contrast of small print's strokes.
+_FEWEST_MARKS = 8  # In a square of two cells of the grid.
 
 
 class Detector:
-    def __init__(self, file: str | os.PathLike[str], device: str | None = None) -> None:
-        self._cv2, path = extra("cv2"), with_home(os.fspath(file))
+    def __init__(
+        self, detector: str | os.PathLike[str], device: str | None = None, threads: int | None = None
+    ) -> None:
+        path = with_home(os.fspath(detector))
+        path = path / "inference.onnx" if path.is_dir() else path
         if not path.is_file():
             raise CrnnError(f"`detector` {path} does not exist; give a PP-OCR detector's .onnx file")
         self._session = open_session(
-            path, device if str(device).startswith("cuda") else "cpu", usable_cores()
+            path, device if str(device).startswith("cuda") else "cpu", reading_threads(threads)
         )
         if (kind := kind_of(self._session)) != "detector":
             raise CrnnError(f"{path} is {f'a {kind}, ' * bool(kind)}not a detector; give PP-OCR's det file")
+        self.settings, mean, std = _published_settings(path.with_suffix(".yml"))
+        self._levels = ((np.arange(256) / 255 - mean[:, None]) / std[:, None]).astype(np.float32)
 
-    def __call__(self, page: Image.Image) -> np.ndarray:
-        """(N, 4, 2): each line's corners, clockwise from the top left."""
-        cv2, size = self._cv2, _input_size(*page.size)
-        pixels = cv2.resize(np.asarray(page), size).transpose(2, 0, 1)[None, ::-1] / np.float32(127.5) - 1
-        chances = self._session.run(None, {self._session.get_inputs()[0].name: pixels})[0][0, 0]
-        cores = cv2.dilate((chances > _INK_FROM).astype(np.uint8), np.ones((2, 2), np.uint8))
-        boxes = []
-        for contour in cv2.findContours(cores, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
-            centre, (width, height), angle = rectangle = cv2.minAreaRect(contour)
-            if (
-                min(width, height) >= _THINNEST
-                and self._mean_inside(chances, cv2.boxPoints(rectangle)) >= _BOX_FROM
-            ):
-                growth = _GROWTH * width * height / (width + height)
-                boxes.append(from_top_left(cv2.boxPoints((centre, (width + growth, height + growth), angle))))
-        return (np.reshape(boxes, (-1, 4, 2)) * np.divide(page.size, chances.shape[::-1])).clip(0, page.size)
+    def __call__(self, page: np.ndarray) -> list[Band]:
+        """`page` (H, W, 3) is RGB. A band may run either way along its line."""
+        short, area = min(page.shape[:2]), math.prod(page.shape[:2])
+        fitting = math.sqrt(_FIRST_PIXELS / area)
+        scale = min(max(1, _SHORT_SIDE / short), max(fitting, min(1, _SHORT_SIDE / short)), _MOST_ENLARGED)
+        bands = self._find(*_scaled(page, scale), scale)
+        seen_at = [scale] * len(bands)
+        while scale < 0.75:
+            scale = 1 if scale > 0.35 else 2 * scale
+            pixels, grey = _scaled(page, scale)
+            is_thick = np.array([band.height for band in bands]) * seen_at >= _THINNEST
+            is_sure, wanted = _small_print(grey, [band.moved(scale) for band in bands], is_thick)
+            if wanted.any():
+                sure = [band for band, keep in zip(bands, is_sure, strict=True) if keep]
+                finer = outside(self._find(pixels, grey, scale, wanted), sure, grey.shape, scale)
+                kept = {*sure, *outside(bands, finer, grey.shape, scale)}
+                seen_at = [at for band, at in zip(bands, seen_at, strict=True) if band in kept]
+                bands, seen_at = (
+                    [band for band in bands if band in kept] + finer,
+                    seen_at + [scale] * len(finer),
+                )
+        return bands
 
-    def _mean_inside(self, chances: np.ndarray, corners: np.ndarray) -> float:
-        (left, top), (right, bottom) = (
-            np.floor(corners.min(0)).clip(0).astype(int),
-            np.ceil(corners.max(0)).astype(int),
+    def _find(
+        self, pixels: np.ndarray, grey: np.ndarray, scale: float, wanted: np.ndarray | None = None
+    ) -> list[Band]:
+        """`wanted` tells which cells of the grid to look at. Tiles give one map, so no line is cut."""
+        if wanted is None:
+            wanted = np.ones(-(-np.array(grey.shape) // _GRID), bool)
+        chances = np.zeros(grey.shape, np.float32)
+        for top, bottom, left, right in _tiles(wanted):
+            y, x = max(0, top - _OVERLAP), max(0, left - _OVERLAP)
+            tile = self._chances(pixels[y : bottom + _OVERLAP, x : right + _OVERLAP])
+            chances[top:bottom, left:right] = tile[top - y : bottom - y, left - x : right - x]
+        return [band.moved(1 / scale) for band in bands_of(chances, grey, self.settings)]
+
+    def _chances(self, tile: np.ndarray) -> np.ndarray:
+        height, width, _ = tile.shape
+        paper = np.median(tile[::8, ::8], (0, 1)).tolist()
+        padded = cv2.copyMakeBorder(
+            tile, 0, -height % _GRID, 0, -width % _GRID, cv2.BORDER_CONSTANT, value=paper
         )
-        area = chances[top : bottom + 1, left : right + 1]
-        inside = self._cv2.fillPoly(
-            np.zeros(area.shape, np.uint8), [(corners - (left, top)).astype(np.int32)], 1
-        )
-        return self._cv2.mean(area, inside)[0]
+        planes = [
+            cv2.LUT(plane, levels)
+            for plane, levels in zip(cv2.split(padded)[::-1], self._levels, strict=True)
+        ]
+        (chances,) = self._session.run(None, {self._session.get_inputs()[0].name: np.stack(planes)[None]})
+        return chances[0, 0, :height, :width]
 
 
-def _input_size(width: int, height: int) -> tuple[int, int]:
-    short, long = sorted((width, height))
-    most = max(
-        _LONG_SIDE / long,
-        min(_SHORT_SIDE / short, _LONG_SIDE / (short * long) ** 0.5, _LONGEST_STRIP / long, 1),
-    )
-    scale = min(max(1, _SHORT_SIDE / short), most)
-    return max(32, round(width * scale / 32) * 32), max(32, round(height * scale / 32) * 32)
+def _published_settings(file: Path) -> tuple[Settings, np.ndarray, np.ndarray]:
+    """With the mean and std of blue, green and red. A file without the makers' YAML gets RapidOCR's."""
+    if not file.is_file():
+        return Settings(), np.full(3, 0.5), np.full(3, 0.5)
+    try:
+        stated = yaml.safe_load(file.read_bytes())
+        steps = {name: step for each in stated["PreProcess"]["transform_ops"] for name, step in each.items()}
+        after = stated["PostProcess"]
+        numbers = (float(after[key]) for key in ("thresh", "box_thresh", "unclip_ratio"))
+        mean, std = (np.array(steps["NormalizeImage"][key], float).reshape(3) for key in ("mean", "std"))
+        return Settings(*numbers, dilates=bool(after.get("use_dilation"))), mean, std  # type: ignore[misc]
+    except (yaml.YAMLError, LookupError, TypeError, ValueError, AttributeError) as error:
+        raise CrnnError(
+            f"{file} does not hold a detector's settings ({' '.join(str(error).split())}); download it again"
+        ) from error
+
+
+def _scaled(page: np.ndarray, scale: float) -> tuple[np.ndarray, np.ndarray]:
+    """In colour and in grey."""
+    while scale <= 0.5:  # Halving is fast, and keeps thin strokes.
+        page, scale = cv2.resize(page, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), 2 * scale
+    page = page if scale == 1 else cv2.resize(page, None, fx=scale, fy=scale)
+    return page, cv2.cvtColor(page, cv2.COLOR_RGB2GRAY)
+
+
+def _tiles(wanted: np.ndarray) -> Iterator[tuple[int, int, int, int]]:
+    """Top, bottom, left and right of tiles that do not overlap and hold all the wanted cells."""
+    cuts = [np.linspace(0, cells, math.ceil(cells * _GRID / _TILE) + 1).astype(int) for cells in wanted.shape]
+    for (top, bottom), (left, right) in product(*map(pairwise, cuts)):
+        x, y, width, height = cv2.boundingRect(wanted[top:bottom, left:right].astype(np.uint8))
+        if width:
+            yield (
+                (top + y) * _GRID,
+                (top + y + height) * _GRID,
+                (left + x) * _GRID,
+                (left + x + width) * _GRID,
+            )
+
+
+def _small_print(grey: np.ndarray, bands: list[Band], is_thick: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which bands need no closer look, and which cells of the grid have many small marks outside those."""
+    paper = cv2.blur(grey, (2 * _THINNEST + 1,) * 2)
+    stands_out = cv2.subtract(paper, grey) if np.median(grey[::8, ::8]) > 100 else cv2.subtract(grey, paper)
+    _, _, stats, centres = cv2.connectedComponentsWithStats((stands_out > _FINE_CONTRAST).view(np.uint8))
+    sizes, points = stats[1:, 2:4].max(1), centres[1:] @ (1, 1j)
+    owners, largest = values_at(coverage(bands, grey.shape), points), np.zeros(len(bands) + 1)
+    np.maximum.at(largest, owners, sizes)
+    # From afar, several rows of small print pass for one line.
+    is_sure = is_thick & (largest[1:] >= 0.35 * np.array([band.height for band in bands]))
+    is_fine = (sizes >= _FINE_MARKS[0]) & (sizes <= _FINE_MARKS[1]) & (stats[1:, 2:4].min(1) > 1)
+    points = points[is_fine & ~np.append(False, is_sure)[owners]] / _GRID
+    counts = np.zeros(-(-np.array(grey.shape) // _GRID), np.float32)
+    np.add.at(counts, (points.imag.astype(int), points.real.astype(int)), 1)
+    is_dense = cv2.boxFilter(counts, -1, (2, 2), normalize=False) >= _FEWEST_MARKS
+    return is_sure, cv2.dilate(is_dense.view(np.uint8), np.ones((9, 9), np.uint8)).astype(bool)

@@ -1,4 +1,4 @@
-"""The packages that only pages need."""
+"""The packages that only documents need."""
 
 from importlib import import_module
 from typing import Any
@@ -9,8 +9,8 @@ from crnn.errors import CrnnError
 def extra(module: str) -> Any:
     try:
         return import_module(module)
-    except ImportError as error:
+    except ModuleNotFoundError as error:
         raise CrnnError(
-            "pages need more packages: "
-            'pip install onnxruntime opencv-python-headless "pypdfium2>=5.8" simplejpeg'
+            f"reading documents needs {error.name}, which is not installed; in crnn's checkout, run "
+            'pip install ".[ocr]", or for reading alone, pip install "./tools/runtime[ocr]"'
         ) from error

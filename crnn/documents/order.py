@@ -1,83 +1,258 @@
-"""Reading order: columns one after another, and in each, rows from the top."""
+"""Putting paragraphs in reading order, by cutting the page along its gaps again and again (XY-cut)."""
 
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-_CORE = 0.25  # Of a line's height, cut from every side: a detector's boxes overlap.
-_GUTTER = 0.7  # In line heights, between the boxes' cores.
-_SHORTEST_PROSE = (
-    4.5  # Length over height. Shorter lines that share their rows are cells of a table or a form.
-)
+from crnn.documents import wording
+from crnn.documents.blocks import Row
+
+_X, _Y = 0, 1
+# Lengths are in line heights.
+_APART, _RUNNING_HEAD = 2.5, 3.5  # The gap that sets a header or a footer apart, and its greatest height.
+_SHORTEST_COLUMN = 4.5
+_SIMILAR_WIDTH = 0.65
+_MOST_TANGLED = 100
 
 
-def reading_order(boxes: np.ndarray) -> list[int]:
-    """Of upright boxes (N, 4, 2). Vertical text runs from the right."""
-    if not len(boxes):
-        return []
-    along, across = boxes[:, 1] - boxes[:, 0], boxes[:, 3] - boxes[:, 0]
-    if is_vertical(boxes):  # Turned a quarter, it is horizontal text.
-        boxes, along, across = boxes @ [[0, -1], [1, 0]], across @ [[0, -1], [1, 0]], along
-    x, y = along.sum(0) / (np.linalg.norm(along.sum(0)) + 1e-9)
-    level = boxes @ [[x, -y], [y, x]]
-    heights = np.minimum(np.linalg.norm(across, axis=1), np.linalg.norm(along, axis=1))[:, None]
-    cores = np.stack((level.min(1) + _CORE * heights, level.max(1) - _CORE * heights), 2)
-    return _Cutter(cores, float(np.median(heights))).order(np.arange(len(boxes)))
+@dataclass(eq=False)
+class Item:
+    """A paragraph, or with no rows, a rule. `spans` are the ends of its core, across and down."""
+
+    spans: tuple[tuple[float, float], tuple[float, float]]
+    rows: list[Row]
+
+    @property
+    def text(self) -> str:
+        return "".join(row.text for row in self.rows)
 
 
-def is_vertical(boxes: np.ndarray) -> bool:
-    widths, heights = (np.linalg.norm(boxes[:, corner] - boxes[:, 0], axis=1) for corner in (1, 3))
-    return bool(heights.sum() > widths.sum())
+Items = list[Item]
 
 
-class _Cutter:
-    """`cores` (N, axis, end) are level rectangles."""
+class Orderer:
+    """`order` is auto, rows or columns, and `height` that of the page's usual line."""
 
-    def __init__(self, cores: np.ndarray, height: float) -> None:
-        self._cores, self._height = cores, height
+    def __init__(self, order: str, height: float) -> None:
+        self._order, self._height = order, height
 
-    def order(self, members: np.ndarray) -> list[int]:
-        parts = self._columns(members)
-        if len(parts) == 1:
-            parts = self._sections(members)
-        if len(parts) == 1:
-            return self._by_rows(members)
-        return [member for part in parts for member in self.order(part)]
-
-    def _runs(self, members: np.ndarray, axis: int, gap: float) -> list[np.ndarray]:
-        members = members[np.argsort(self._cores[members, axis, 0], kind="stable")]
-        starts, ends = self._cores[members, axis].T
-        return np.split(members, np.flatnonzero(starts[1:] - np.maximum.accumulate(ends)[:-1] > gap) + 1)
-
-    def _columns(self, members: np.ndarray) -> list[np.ndarray]:
-        columns = self._runs(members, 0, _GUTTER * self._height)
-        lengths = [np.median(np.diff(self._cores[column, 0])) / self._height for column in columns]
-        return columns if min(lengths) >= _SHORTEST_PROSE else [members]
-
-    def _sections(self, members: np.ndarray) -> list[np.ndarray]:
-        """Bands across the page. Those that share a gutter stay together, so no column is cut in two."""
-        bands = self._runs(members, 1, 0)
-        sections = [bands[0]]
-        for band in bands[1:]:
-            joined = np.concatenate((sections[-1], band))
-            if len(self._columns(sections[-1])) > 1 < len(self._columns(joined)):
-                sections[-1] = joined
+    def __call__(self, items: Items) -> Items:
+        """Without the rules. A paragraph that goes on in the next column becomes one."""
+        ordered: Items = []
+        pending = [_runs(items, _Y)] if items else []
+        while pending:
+            bands = pending.pop()
+            if len(bands) == 1:
+                ordered += self._across(bands[0])
+            elif section := self._section(bands):
+                start, end = section
+                if end - start < len(bands):
+                    pending += [part for part in (bands[end:], bands[start:end], bands[:start]) if part]
+                elif len(columns := self._columns(_flat(bands))) > 1:
+                    ordered += self._one_after_another(columns)
+                else:
+                    ordered += _flat([self._across(band) for band in bands])
             else:
-                sections.append(band)
-        # Of columns that do not start level, the first line stands alone in its band.
-        for place in reversed(range(len(sections) - 1)):
-            joined = np.concatenate(sections[place : place + 2])
-            if len(self._columns(sections[place + 1])) > 1 < len(self._columns(joined)) and len(sections) > 2:
-                sections[place : place + 2] = [joined]
-        return sections
+                ordered += _flat([self._across(band) for band in bands])
+        return ordered
 
-    def _by_rows(self, members: np.ndarray) -> list[int]:
-        middles = self._cores[:, 1].mean(1)
-        members = members[np.argsort(middles[members], kind="stable")]
-        starts = [
-            place
-            for place in range(1, len(members))
-            if middles[members[place]] - middles[members[place - 1]] > self._height / 2
+    def _across(self, band: Items) -> Items:
+        """Items that no level gap parts."""
+        texts = [item for item in band if item.rows]
+        if len(texts) < 2:
+            return texts
+        if len(columns := _runs(band, _X)) > 1:
+            return self._one_after_another(columns)
+        if len(texts) < len(band):
+            return self(texts)
+        # A quotation or a caption that is set across a gutter comes after the text around it.
+        for item in sorted(texts, key=lambda item: len(item.text)) if 2 < len(texts) < _MOST_TANGLED else ():
+            if len(_runs(rest := [other for other in texts if other is not item], _X)) > 1:
+                return [*self(rest), item]
+        return sorted(texts, key=lambda item: (round(item.spans[_Y][0] / self._height), item.spans[_X][0]))
+
+    def _section(self, bands: list[Items]) -> tuple[int, int] | None:
+        """The bands through which a gutter of the tallest band runs, if any band has one."""
+        seeds = [
+            at
+            for at, band in enumerate(bands)
+            if len(_runs([item for item in band if item.rows], _X)) > 1 < len(_runs(band, _X))
         ]
-        rows = (members[start:end] for start, end in pairwise([0, *starts, len(members)]))
-        return [int(member) for row in rows for member in row[np.argsort(self._cores[row, 0, 0])]]
+        if not seeds:
+            return None
+        seed = max(seeds, key=lambda at: _extent(bands[at], _Y))
+        gutters = [(_end(left, _X), _start(right, _X)) for left, right in pairwise(_runs(bands[seed], _X))]
+        reached = []
+        for onward in (bands[:seed][::-1], bands[seed + 1 :]):
+            count = 0
+            while count < len(onward) and (narrowed := _narrowed(gutters, onward[count])):
+                gutters, count = narrowed, count + 1
+            reached.append(self._without_margins([bands[seed], *onward], count))
+        return seed - reached[0], seed + reached[1] + 1
+
+    def _without_margins(self, onward: list[Items], count: int) -> int:
+        """A header, a footer or the next section's heading may fit beside the gutter by chance."""
+        for kept in reversed(range(count if self._order == "auto" else 0)):
+            outer = _flat(onward[kept + 1 : count + 1])
+            if _extent(outer, _Y) > _RUNNING_HEAD * self._height:
+                break
+            gap = _gap(onward[kept], outer)
+            leads_on = (
+                count + 1 < len(onward)
+                and _start(outer, _Y) > _start(onward[0], _Y)
+                and 1.3 * _gap(outer, onward[count + 1]) < gap
+                and any(item.rows for item in onward[count + 1])
+            )
+            if gap > _APART * self._height or leads_on:
+                return kept
+        return count
+
+    def _columns(self, items: Items) -> list[Items]:
+        """Cut at each gutter that is not inside a table."""
+        strips = _runs(items, _X)
+        if self._order != "auto":
+            return strips if self._order == "columns" else [items]
+        texts = [[item for item in strip if item.rows] for strip in strips]
+        are_alike, columns = self._are_alike([each for each in texts if each]), [strips[0]]
+        for (left, right), strip in zip(pairwise(texts), strips[1:], strict=True):
+            if self._are_independent(left, right, are_alike):
+                columns.append(strip)
+            else:
+                columns[-1] = columns[-1] + strip
+        return columns
+
+    def _are_independent(self, left: Items, right: Items, are_alike: bool) -> bool:
+        """In a table, a form or a set of options, each item has one partner on the other side."""
+        on_left = set(left)
+        sides = [
+            ([item for item in band if item in on_left], [item for item in band if item not in on_left])
+            for band in _runs(left + right, _Y)
+        ]
+        shared = [(one, other) for one, other in sides if one and other]
+        if not shared:  # As in a chat.
+            return False
+        pairs = [
+            (one[0], other[0])
+            for one, other in shared
+            if len(one) == len(other) == 1 and self._are_level(one[0], other[0])
+        ]
+        if _row_count([item for pair in pairs for item in pair]) < 0.7 * _row_count(
+            _flat([one + other for one, other in shared])
+        ):
+            return True
+        if (
+            2 * sum(wording.is_next_item(one.text, other.text) for one, other in pairs) >= len(pairs)
+            and len(pairs) * 2 >= len(shared)
+            and all(len(one.rows) < 3 for one, _ in pairs)
+        ):
+            return False
+        if len(pairs) == 1:
+            return len(pairs[0][0].rows) > 1 or len(pairs[0][1].rows) > 1
+        # Of two lists, one ends first. A table's columns end together.
+        ends_early = len(sides) - len(shared) > 1 and all(
+            one and other for one, other in sides[: len(shared)]
+        )
+        return are_alike or (ends_early and not (_holds_values(left) or _holds_values(right)))
+
+    def _are_level(self, one: Item, other: Item) -> bool:
+        shifts = np.subtract(one.spans[_Y], other.spans[_Y]) / self._height
+        return bool(min(abs(shifts[0]), abs(shifts.mean())) < 0.35)
+
+    def _are_alike(self, columns: list[Items]) -> bool:
+        """A page's columns have one width, and hold words. A table's differ."""
+        widths = [_extent(column, _X) for column in columns]
+        usual = [np.median([_extent([item], _X) for item in column]) for column in columns]
+        are_entries = all(any(row.is_entry for item in column for row in item.rows) for column in columns)
+        return min(widths) > _SIMILAR_WIDTH * max(widths) and (
+            are_entries
+            or (min(usual) > _SHORTEST_COLUMN * self._height and not any(map(_holds_values, columns)))
+        )
+
+    def _one_after_another(self, columns: list[Items]) -> Items:
+        ordered: Items = []
+        for column in map(self, columns):
+            if ordered and column and self._order != "rows" and _goes_on(ordered[-1], column[0]):
+                ordered[-1] = Item(column[0].spans, ordered[-1].rows + column.pop(0).rows)
+            ordered += column
+        return ordered
+
+
+def _goes_on(end: Item, start: Item) -> bool:
+    """From the foot of one column to the head of the next, in the middle of a sentence."""
+    last, first = end.rows[-1], start.rows[0]
+    widths = [max(row.width for row in item.rows) for item in (end, start)]
+    is_indented = len(start.rows) > 1 and first.left - start.rows[1].left > 0.7 * first.height
+    return (
+        first.middle < last.middle - first.height
+        and len(end.rows) + len(start.rows) > 2
+        and last.width
+        > max(widths) - (wording.first_word_width(first.text) + 1 + 2 * (len(end.rows) == 1)) * last.height
+        and (widths[1] > 0.85 * widths[0] or (len(start.rows) == 1 and wording.ends_sentence(first.text)))
+        and max(last.height, first.height) < 1.3 * min(last.height, first.height)
+        and wording.is_prose(end.text + start.text)
+        and not (
+            wording.ends_sentence(last.text)
+            or last.is_entry
+            or is_indented
+            or wording.starts_item(first.text)
+        )
+    )
+
+
+def _holds_values(column: Items) -> bool:
+    return 2 * sum(wording.is_numeric(item.text) or wording.is_field(item.text) for item in column) >= len(
+        column
+    )
+
+
+def _narrowed(gutters: list[tuple[float, float]], band: Items) -> list[tuple[float, float]]:
+    """What the band leaves of each gutter. An item that stands within a gutter closes it."""
+    for item in band:
+        left, right = item.spans[_X]
+        gutters = [
+            (start, end)
+            if right <= start or left >= end
+            else (right, end)
+            if left <= start
+            else (start, left)
+            for start, end in gutters
+            if (left <= start) != (right >= end) or right <= start or left >= end
+        ]
+    return gutters
+
+
+def _runs(items: Items, axis: int) -> list[Items]:
+    """Split at every gap along the axis."""
+    runs: list[Items] = []
+    reach = -np.inf
+    for item in sorted(items, key=lambda item: item.spans[axis][0]):
+        if item.spans[axis][0] > reach:
+            runs.append([])
+        runs[-1].append(item)
+        reach = max(reach, item.spans[axis][1])
+    return runs
+
+
+def _start(items: Items, axis: int) -> float:
+    return min(item.spans[axis][0] for item in items)
+
+
+def _end(items: Items, axis: int) -> float:
+    return max(item.spans[axis][1] for item in items)
+
+
+def _extent(items: Items, axis: int) -> float:
+    return _end(items, axis) - _start(items, axis)
+
+
+def _gap(one: Items, other: Items) -> float:
+    return _extent(one + other, _Y) - _extent(one, _Y) - _extent(other, _Y)
+
+
+def _row_count(items: Items) -> int:
+    return sum(len(item.rows) for item in items)
+
+
+def _flat(groups: list[Items]) -> Items:
+    return [item for group in groups for item in group]

@@ -24,11 +24,11 @@ from crnn.files.tiff import page_frames, seek
 
 
 class PageError(CrnnError):
-    """`remains` is the page as far as it could be drawn."""
+    """`remains` is the page as far as it could be drawn. `page_count` is 0 if the document did not open."""
 
-    def __init__(self, message: str, remains: Image.Image | None = None) -> None:
+    def __init__(self, message: str, remains: Image.Image | None = None, page_count: int = 0) -> None:
         super().__init__(message)
-        self.remains = remains
+        self.remains, self.page_count = remains, page_count
 
 
 def pages_of(source: ImageSource, password: str | None = None) -> Iterator[Image.Image | PageError]:
@@ -41,9 +41,14 @@ def pages_of(source: ImageSource, password: str | None = None) -> Iterator[Image
             for index in range(document.count):
                 try:
                     image, damage = document.page(index)
+                    image.info["pages"] = document.count
                 except Exception as error:  # As for any damaged image.
                     image, damage = None, explain(error)
-                yield PageError(f"{page_name(source, index + 1)}: {damage}", image) if damage else image
+                yield (
+                    PageError(f"{page_name(source, index + 1)}: {damage}", image, document.count)
+                    if damage
+                    else image
+                )
     except Exception as error:
         yield PageError(f"{_name(source)}: {explain(error)}")
 

@@ -10,6 +10,7 @@ from PIL import Image
 
 from crnn.documents.pdf_damage import damage_of
 from crnn.documents.pdf_fonts import offer_bundled_font
+from crnn.documents.pdf_text import text_lines
 from crnn.errors import CrnnError
 from crnn.files.images import MAX_PIXELS, load_image
 
@@ -38,6 +39,7 @@ class PdfPages:
                 with closing(page.render(dpi / _POINTS_AN_INCH)) as bitmap:
                     image = load_image(bitmap.to_pil(), "RGB")
                 image.info["horizontal_dpi"] = dpi
+                image.info["text_lines"] = text_lines(page, image.size)
                 return image, damage_of(page)
         except pdfium.PdfiumError as error:
             raise CrnnError(f"the page is damaged ({error})") from error
