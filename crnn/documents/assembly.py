@@ -69,8 +69,7 @@ def read_page(
 
 def _around(lines: list[Line]) -> np.ndarray:
     """The corners of a rectangle that lies as the first line does."""
-    first = lines[0].cut
-    right = first.band.direction / (1j if first.is_column else 1)
+    right = lines[0].cut.right
     points = np.concatenate([line.cut.band.outline() for line in lines]) / right
     x, y = np.array([points.real.min(), points.real.max()]), np.array([points.imag.min(), points.imag.max()])
     return (x[[0, 1, 1, 0]] + 1j * y[[0, 0, 1, 1]]) * right

@@ -1,7 +1,7 @@
 """Grouping level lines: pieces into rows, rows into blocks, and each block's rows into paragraphs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from crnn.documents import wording
 
 # Lengths are in line heights.
-_SAME_ROW, _SAME_SIZE, _ALIGNED = 0.4, 1.45, 0.45
+_SAME_ROW, _SAME_SIZE, _ALIGNED = 0.4, 1.4, 0.45
 _WIDEST_SPACE, _PLAIN_SPACE = 1.5, 0.9
 _WIDEST_PITCH, _TIGHT_PITCH, _EXTRA_PITCH = 2.4, 1.5, 0.3  # From one row's middle to the next one's.
 _INDENT, _DEEPEST_INDENT = 0.7, 4
@@ -29,6 +29,7 @@ class Row:
     text: str
     lines: tuple[int, ...]
     is_entry: bool = False
+    is_beside_number: bool = False
 
     @property
     def width(self) -> float:
@@ -87,7 +88,11 @@ def rows_of(pieces: list[Row], marks: Marks) -> list[Row]:
                 not entries.isdisjoint(chain),
             )
         )
-    return rows
+    _, _, levels, _ = measures([row for row in rows if wording.is_numeric(row.text)])
+    return [
+        replace(row, is_beside_number=bool((np.abs(levels - row.middle) < _SAME_ROW * row.height).any()))
+        for row in rows
+    ]
 
 
 def _is_led_to(one: Row, other: Row, leaders: np.ndarray) -> bool:
@@ -123,11 +128,14 @@ def _is_space_between(one: Row, other: Row, table: np.ndarray, upright: np.ndarr
 def blocks_of(rows: list[Row], flat: np.ndarray, only_lone_rows: bool = False) -> Iterator[list[Row]]:
     """Rows of one size that stand evenly one under another, aligned, with no rule between them."""
     lefts, rights, middles, heights = measures(rows)
+    # A paragraph's last word may stand within the indent of the row above.
+    is_last = [wording.ends_sentence(row.text) for row in rows]
+    rights = np.maximum(rights, lefts + 3 * heights * is_last)
     under: dict[int, list[int]] = {}
     counts_above = np.zeros(len(rows), int)
     for index, row in enumerate(rows):
         drops = (middles - row.middle) / ((heights + row.height) / 2)
-        overlaps = np.minimum(rights, row.right) - np.maximum(lefts, row.left) > 0.6 * row.height
+        overlaps = np.minimum(rights, rights[index]) - np.maximum(lefts, row.left) > 0.6 * row.height
         below = np.flatnonzero(overlaps & (drops > _SAME_ROW) & (drops < _WIDEST_PITCH))
         under[index] = below[drops[below] < drops[below].min(initial=np.inf) + _SAME_ROW].tolist()
         counts_above[under[index]] += 1
@@ -150,16 +158,24 @@ def blocks_of(rows: list[Row], flat: np.ndarray, only_lone_rows: bool = False) -
 
 
 def _belong_together(upper: Row, lower: Row, flat: np.ndarray) -> bool:
-    smaller, larger = sorted((upper.height, lower.height))
+    larger = max(upper.height, lower.height)
     x, y = (max(upper.left, lower.left) + min(upper.right, lower.right)) / 2, flat[:, 1::2].mean(1)
     shifts = np.array([upper.left - lower.left, upper.right - lower.right]) / larger
     return bool(
-        larger < _SAME_SIZE * smaller
+        is_same_size(upper, lower)
         and (
             abs(shifts[0]) < _DEEPEST_INDENT or abs(shifts[1]) < 2 * _ALIGNED or abs(shifts.mean()) < _ALIGNED
         )
         and not ((y > upper.middle) & (y < lower.middle) & (flat[:, 0] < x) & (flat[:, 2] > x)).any()
     )
+
+
+def is_same_size(one: Row, other: Row) -> bool:
+    """A box's height is a rough measure. The pitch of Chinese characters is a second one."""
+    ratio = one.height / other.height
+    if all(len(row.text) > 3 and wording.is_full_width(row.text) for row in (one, other)):
+        ratio *= one.width / len(one.text) / (other.width / len(other.text))
+    return 1 / _SAME_SIZE < ratio < _SAME_SIZE
 
 
 def _chains(links: dict[int, int], count: int) -> Iterator[list[int]]:
@@ -172,20 +188,19 @@ def _chains(links: dict[int, int], count: int) -> Iterator[list[int]]:
 
 def paragraphs_of(block: list[Row]) -> list[list[Row]]:
     """A row runs on into the next where it was broken for lack of room."""
-    lefts, rights, _, heights = measures(block)
+    _, rights, _, heights = measures(block)
     height = float(np.median(heights))
-    room = rights.max() - rights[:-1]
-    is_full = room < [(wording.first_word_width(row.text) + 0.6) * _CHARACTER * height for row in block[1:]]
     is_open = np.array([not wording.ends_sentence(row.text) for row in block[:-1]], bool)
-    # Beside a picture, or in perspective, only the neighbours show where the margin is.
-    is_level = (np.abs(np.diff(rights)) < _ALIGNED * height) & (room < (rights - lefts)[:-1] * 2)
-    is_full |= (is_level | np.append(False, is_level[:-1] & is_open[:-1])[: len(is_level)]) & is_open
+    margins = [_margin(rights, at, height, is_open[at]) for at in range(len(block) - 1)]
+    needs = [(wording.first_word_width(row.text) + 0.6) * _CHARACTER * height for row in block[1:]]
+    is_full = margins - rights[:-1] < needs
     flows = _flows(block, is_full[is_open], height)
     is_verse = len(block) > _ROWS_IN_CELL and np.mean([wording.ends_clause(row.text) for row in block]) > 0.85
     paragraphs = [[block[0]]]
     for at, (upper, lower) in enumerate(pairwise(block)):
         first, shift = paragraphs[-1][0], (lower.left - upper.left) / height
         hangs = upper is first and (wording.starts_item(upper.text) or wording.is_field(upper.text))
+        steps_back = at + 2 < len(block) and lower.left - block[at + 2].left > _INDENT * height
         starts_anew = (
             upper.is_entry
             or wording.starts_item(lower.text)
@@ -193,7 +208,7 @@ def paragraphs_of(block: list[Row]) -> list[list[Row]]:
             or (
                 _INDENT < shift < _DEEPEST_INDENT
                 and not hangs
-                and (not is_open[at] or upper is not first)
+                and (not is_open[at] or upper is not first or steps_back)
                 and not _is_centred(upper, lower)
             )
             or (shift < -_INDENT and upper is not first and not is_open[at])
@@ -205,6 +220,17 @@ def paragraphs_of(block: list[Row]) -> list[list[Row]]:
         else:
             paragraphs.append([lower])
     return paragraphs
+
+
+def _margin(rights: np.ndarray, at: int, height: float, is_open: bool) -> float:
+    """In perspective, only nearby rows show where the margin is. Beside a picture, rows end level before it."""
+    near = rights[max(0, at - 3) : at + 4]
+    is_level = np.count_nonzero(np.abs(near - rights[at]) < _ALIGNED * height) > 2
+    return (
+        rights[at]
+        if is_open and is_level and near.max() - rights[at] > _DEEPEST_INDENT * height
+        else near.max()
+    )
 
 
 def _is_centred(upper: Row, lower: Row) -> bool:
@@ -220,6 +246,6 @@ def _flows(block: list[Row], are_open_rows_full: np.ndarray, height: float) -> b
         len(block) <= _ROWS_IN_CELL
         and block[1].middle - block[0].middle < _TIGHT_PITCH * height
         and block[-1].width < width - _ALIGNED * height
-        and not wording.is_numeric(block[-1].text)
+        and not all(row.is_beside_number for row in block)
     )
     return wraps or width > _VERY_LONG * height or wording.is_prose(text)

@@ -35,6 +35,10 @@ class Cut(NamedTuple):
         is_column = abs(turn.imag) > abs(turn.real)
         return cls(band if (turn.imag if is_column else turn.real) > 0 else band.reversed(), is_column)
 
+    @property
+    def right(self) -> complex:
+        return self.band.direction / (1j if self.is_column else 1)
+
     def image(self, pixels: np.ndarray) -> Image.Image:
         return Image.fromarray(np.rot90(self.band.crop(pixels), -self.is_column))
 
@@ -54,7 +58,7 @@ def find_right(pixels: np.ndarray, bands: list[Band], engine: Engine) -> complex
     A few lines are not enough: 608 reads as well upside down, and only the page's other numbers tell.
     """
     direction = direction_of(bands)
-    samples = [band for band in bands if abs((band.direction / direction).real) > 0.9 and not band.is_guess]
+    samples = [band for band in bands if abs((band.direction / direction).real) > 0.9]
     samples.sort(key=lambda band: -min(_SAMPLE_LENGTH, band.length / band.height) * band.contrast)
     skew = direction / 1j ** round(np.angle(direction) / (np.pi / 2))
     turns = _PRIORS_OF_TALL if abs(direction.imag) > abs(direction.real) else _PRIORS_OF_WIDE

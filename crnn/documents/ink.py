@@ -51,9 +51,10 @@ class Ink:
         self._height = max(4, height * abs(self._factor))
         self._bands = [band.moved(self._factor, self._offset) for band in bands]
         self._owners = coverage(self._bands, level.shape)
-        step = round(self._height / 4)
-        paper = cv2.resize(cv2.medianBlur(np.ascontiguousarray(level[::step, ::step]), 11), level.shape[::-1])
-        contrast = cv2.absdiff(level, paper)
+        # Ink is thin, and darker than the paper, or on a dark page, lighter.
+        lines = level[::2, ::2][self._owners[::2, ::2] > 0]
+        kind = cv2.MORPH_TOPHAT if lines.size and lines.mean() > np.median(lines) + 1 else cv2.MORPH_BLACKHAT
+        contrast = cv2.morphologyEx(level, kind, np.ones((self._pixels(_THICKEST_RULE) + 2,) * 2, np.uint8))
         faint, ruled = (contrast > _FAINTEST_RULE).view(np.uint8), np.zeros(level.shape, np.uint8)
         self._flat_rules = self._rules(faint, ruled, (self._pixels(_SHORTEST_RULE), 1))
         self._upright_rules = self._rules(faint, ruled, (1, self._pixels(_SHORTEST_UPRIGHT_RULE)))

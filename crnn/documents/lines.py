@@ -8,11 +8,13 @@ from PIL import Image
 from rapidfuzz import fuzz
 
 from crnn.decoding.decoder import Decoder
-from crnn.documents.bands import Band, outside
+from crnn.documents.bands import outside
 from crnn.documents.cutting import Cut, find_right
 from crnn.documents.detector import Detector
-from crnn.documents.ink import Ink, Rules, direction_of, usual_contrast
+from crnn.documents.ink import Ink, Rules
+from crnn.documents.watermark import without_watermark
 from crnn.errors import CrnnError
+from crnn.reading.engines import Engine
 from crnn.reading.reader import Reader
 from crnn.reading.results import Char, Reading
 
@@ -20,7 +22,6 @@ if TYPE_CHECKING:
     from crnn.documents.pdf_text import TextLine
 
 _SURE = 0.9  # Confidence.
-_PALE, _SLANTED = 0.6, 0.3  # A share of the text's contrast; the sine of twice the angle to the text.
 _CHECKED_LINES, _AGREEMENT, _UNMAPPED = 5, 50, 0.1
 
 
@@ -46,44 +47,36 @@ def lines_of(
     known = [line.cut.band for line in lines]
     if known and not (ink := Ink(grey, known)).has_other_print():
         return lines, ink.rules()
+    cuts, rules = _detected(pixels, grey, detector, reader.engine, [line.cut for line in lines])
+    images = [cut.image(pixels) for cut in cuts]
+    return lines + [line for line in map(Line, cuts, images, reader.stream(images)) if _is_text(line)], rules
+
+
+def _detected(
+    pixels: np.ndarray, grey: Image.Image, detector: Detector, engine: Engine, known: list[Cut]
+) -> tuple[list[Cut], Rules]:
+    """The lines outside those that are known."""
+    taken = [cut.band for cut in known]
     if not (bands := detector(pixels)):
-        return lines, Rules()
+        return [], Rules()
+    if sum(band.length for band in taken) > sum(band.length for band in bands) / 2:
+        right = max(known, key=lambda cut: cut.band.length).right
+    else:
+        right = find_right(pixels, bands, engine)
+    if abs(right.imag) > abs(right.real):  # On its side, a column of numbers looks like a line.
+        turned = detector(np.ascontiguousarray(np.rot90(pixels, 1 if right.imag > 0 else 3)))
+        factor, offset = (1j, grey.width) if right.imag > 0 else (-1j, 1j * grey.height)
+        bands = [band.moved(factor, offset) for band in turned] or bands
+    bands = without_watermark(bands, np.asarray(grey)) or bands
     ink = Ink(grey, bands)
-    found, has_watermark = _without_watermark(ink.bands())
-    if found := outside(found, known, pixels.shape):
-        if sum(band.length for band in known) > sum(band.length for band in found):
-            longest = max(lines, key=lambda line: line.cut.band.length).cut
-            right = longest.band.direction / (1j if longest.is_column else 1)
-        else:
-            right = find_right(pixels, found, reader.engine)
-        cuts = [Cut.of(band, right) for band in found]
-        images = [cut.image(pixels) for cut in cuts]
-        faint = _PALE * usual_contrast(bands) * has_watermark
-        lines += [line for line in map(Line, cuts, images, reader.stream(images)) if _is_text(line, faint)]
-    return lines, ink.rules()
+    return [Cut.of(band, right) for band in outside(ink.bands(), taken, pixels.shape)], ink.rules()
 
 
-def _without_watermark(bands: list[Band]) -> tuple[list[Band], bool]:
-    """A watermark is pale and slanted."""
-    if not bands:
-        return bands, False
-    direction, faint = direction_of(bands), _PALE * usual_contrast(bands)
-    kept = [
-        band
-        for band in bands
-        if band.contrast > faint or abs(((band.direction / direction) ** 2).imag) < _SLANTED
-    ]
-    return kept, len(kept) < len(bands)
-
-
-def _is_text(line: Line, faint: float) -> bool:
-    """As against a speck that was guessed to be a digit, or a scrap of a watermark."""
-    band, reading = line.cut.band, line.reading
-    if isinstance(reading, CrnnError):
+def _is_text(line: Line) -> bool:
+    """As against a speck that was guessed to be a digit."""
+    if not line.cut.band.is_guess or isinstance(line.reading, CrnnError):
         return True
-    if band.is_guess:
-        return reading.confidence > _SURE and any(map(str.isdecimal, reading.text))
-    return band.contrast > faint or (reading.confidence > _SURE and len(reading.text) > 2)
+    return line.reading.confidence > _SURE and any(map(str.isdecimal, line.reading.text))
 
 
 def _as_read(line: "TextLine", pixels: np.ndarray) -> Line:

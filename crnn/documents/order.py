@@ -1,12 +1,13 @@
 """Putting paragraphs in reading order, by cutting the page along its gaps again and again (XY-cut)."""
 
+import re
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
 from crnn.documents import wording
-from crnn.documents.blocks import Row
+from crnn.documents.blocks import Row, is_same_size
 
 _X, _Y = 0, 1
 # Lengths are in line heights.
@@ -150,10 +151,10 @@ class Orderer:
         if len(pairs) == 1:
             return len(pairs[0][0].rows) > 1 or len(pairs[0][1].rows) > 1
         # Of two lists, one ends first. A table's columns end together.
-        ends_early = len(sides) - len(shared) > 1 and all(
-            one and other for one, other in sides[: len(shared)]
+        ends_early = re.fullmatch(
+            "[lr]?b+(ll+|rr+)", "".join("b" if one and other else "l" if one else "r" for one, other in sides)
         )
-        return are_alike or (ends_early and not (_holds_values(left) or _holds_values(right)))
+        return are_alike or (bool(ends_early) and not (_holds_values(left) or _holds_values(right)))
 
     def _are_level(self, one: Item, other: Item) -> bool:
         shifts = np.subtract(one.spans[_Y], other.spans[_Y]) / self._height
@@ -161,8 +162,9 @@ class Orderer:
 
     def _are_alike(self, columns: list[Items]) -> bool:
         """A page's columns have one width, and hold words. A table's differ."""
-        widths = [_extent(column, _X) for column in columns]
-        usual = [np.median([_extent([item], _X) for item in column]) for column in columns]
+        usual, widths = np.transpose(
+            [np.quantile([_extent([item], _X) for item in column], (0.5, 0.75)) for column in columns]
+        )
         are_entries = all(any(row.is_entry for item in column for row in item.rows) for column in columns)
         return min(widths) > _SIMILAR_WIDTH * max(widths) and (
             are_entries
@@ -185,11 +187,11 @@ def _goes_on(end: Item, start: Item) -> bool:
     is_indented = len(start.rows) > 1 and first.left - start.rows[1].left > 0.7 * first.height
     return (
         first.middle < last.middle - first.height
-        and len(end.rows) + len(start.rows) > 2
+        and (len(end.rows) + len(start.rows) > 2 or wording.ends_sentence(first.text))
         and last.width
         > max(widths) - (wording.first_word_width(first.text) + 1 + 2 * (len(end.rows) == 1)) * last.height
         and (widths[1] > 0.85 * widths[0] or (len(start.rows) == 1 and wording.ends_sentence(first.text)))
-        and max(last.height, first.height) < 1.3 * min(last.height, first.height)
+        and is_same_size(last, first)
         and wording.is_prose(end.text + start.text)
         and not (
             wording.ends_sentence(last.text)

@@ -17,11 +17,12 @@ _SMALLEST_AREA = 10  # In the map's pixels.
 _FORKED = 0.03  # The share of a core's length along which it has two branches.
 _FORK_THRESHOLDS = (0.5, 0.7, 0.9)
 _NARROWEST = 0.8  # Length over height. A narrower crop of one digit would be taken for a column.
+_SPARE = 0.04  # Of a line's height, around its ink.
 _KNOTS = 16
 
 
 class Settings(NamedTuple):
-    """DB's. A core grows on each side by `growth` times its area over its perimeter."""
+    """DB's. A long core grows by `growth` times its thickness."""
 
     threshold: float = 0.3
     box_threshold: float = 0.5
@@ -144,9 +145,11 @@ def _aligned(core: _Core, direction: complex, usual_thickness: float) -> _Core:
 
 def _grown(core: _Core, growth: float, contrast: float) -> Band:
     length, thickness = core.length, core.thickness
-    if length < _ELONGATED * thickness:
-        thickness = float(np.ptp((core.points / core.direction).imag) + 1)
-    margin = growth * length * thickness / (2 * (length + thickness))
+    # DB shrinks a box by a share of its area over its perimeter. This undoes that for short lines as for long.
+    margin, share = 0.0, growth / (1 + growth)
+    for _ in range(8):
+        margin = share / 2 / (1 / (length + 2 * margin) + 1 / (thickness + 2 * margin))
+    margin += _SPARE * (thickness + 2 * margin)
     middle = (core.places[0] + core.places[-1]) / 2
     curve = np.array([np.average(core.middles, weights=core.thicknesses)])
     if length >= _BENDS_FROM * thickness:

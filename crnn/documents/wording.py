@@ -50,6 +50,10 @@ def is_numeric(text: str) -> bool:
     return 2 * sum(map(str.isdigit, text)) >= max(1, sum(map(str.isalnum, text)))
 
 
+def is_full_width(text: str) -> bool:
+    return all(map(_is_wide, text))
+
+
 def is_field(text: str) -> bool:
     """A short label and a colon, as on a form."""
     return bool(re.match(r"(?:[^\W\d] ?){1,6}[：:]|[A-Z][a-z]+(?: \w+)?:", text))
