@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from crnn.data.packing import pack
+    from crnn.documents.formats import write_pages
     from crnn.documents.page_reader import PageReader
     from crnn.documents.results import Page, PageLine, Paragraph
     from crnn.errors import CrnnError
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 _NAMES = {
     "data.packing": ["pack"],
+    "documents.formats": ["write_pages"],
     "documents.page_reader": ["PageReader"],
     "documents.results": ["Page", "PageLine", "Paragraph"],
     "errors": ["CrnnError"],

@@ -1,16 +1,39 @@
-"""Small PDFs, written out object by object."""
+"""Small PDFs, written out object by object, and other documents."""
 
 import hashlib
+import io
+
+from PIL import TiffImagePlugin
 
 _PADDING = bytes.fromhex("28bf4e5e4e758a4164004e56fffa01082e2e00b6d0683e802f0ca9fe6453697a")
 _ID, _PERMISSIONS = b"0123456789abcdef", -4
+
+
+def encoded(image, format, **options):
+    file = io.BytesIO()
+    image.save(file, format, **options)
+    return file.getvalue()
+
+
+def tiff(*frames):
+    """Of images, each with its tags."""
+    with TiffImagePlugin.AppendingTiffWriter(file := io.BytesIO(), new=True) as writer:
+        for image, tags in frames:
+            image.save(writer, "TIFF", tiffinfo=tags)
+            writer.newFrame()
+    return file.getvalue()
 
 
 def scan(data, filter, size, entries="/ColorSpace/DeviceGray/BitsPerComponent 8"):
     """A page that one picture fills, at 200 dpi."""
     width, height = (side * 72 / 200 for side in size)
     picture = f"/Subtype/Image/Width {size[0]}/Height {size[1]}/Filter{filter}{entries}"
-    return (width, height), f"q {width} 0 0 {height} 0 0 cm /X Do Q", "<<>>", (picture, data)
+    return (
+        (width, height),
+        f"q {width} 0 0 {height} 0 0 cm /X Do Q",
+        "<</Type/Font/Subtype/Type1/BaseFont/Courier>>",
+        (picture, data),
+    )
 
 
 def typeset(codes, name, encoding, ordering, to_unicode=None):

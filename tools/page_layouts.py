@@ -11,18 +11,16 @@ from rapidfuzz.distance import Levenshtein
 
 from crnn.files.paths import package_folder
 
-_WHEN = "今天上午 下周一 月底以前 每个季度 去年秋天 放假期间 三年来 会后 目前".split()
-_WHO = "学校 医院 市图书馆 运输公司 研究小组 居民委员会 各部门 工程师们 博物馆 志愿者".split()
-_DOES = "检查 整理 更换 登记 购买 统计 讨论 公布 修订 介绍".split()
-_WHAT = (
-    "消防设备 会议记录 仓库里的货物 年度计划 实验材料 借阅规则 旧桥的图纸 账目 培训课程 道路维修方案".split()
-)
+_WHEN = "今天上午 下周一 月底以前 每个季度 去年秋天 放假期间 三年来 会后 目前"
+_WHO = "学校 医院 市图书馆 运输公司 研究小组 居民委员会 各部门 工程师们 博物馆 志愿者"
+_DOES = "检查 整理 更换 登记 购买 统计 讨论 公布 修订 介绍"
+_WHAT = "消防设备 会议记录 仓库里的货物 年度计划 实验材料 借阅规则 旧桥的图纸 账目 培训课程 道路维修方案"
 _ENGLISH = (
-    "the a of and to in for with that each library report river morning committee measured several bridges "
-    "during winter people found older records were kept under careful review before anyone asked about "
-    "water levels along northern roads"
-).split()
-_ON_A_FORM = "姓名 单位 联系电话 通讯地址 申请日期 项目名称 负责人 经费来源".split()
+    "the a of and to in for with that each library report river morning committee measured several "
+    "bridges during winter people found older records were kept under careful review before "
+    "anyone asked about water levels along northern roads"
+)
+_ON_A_FORM = "姓名 单位 联系电话 通讯地址 申请日期 项目名称 负责人 经费来源"
 
 
 @cache
@@ -53,8 +51,8 @@ class Sheet:
 
     def phrase(self, parts: int = 2) -> str:
         if self.is_english:
-            return " ".join(self.rng.choices(_ENGLISH, k=parts + 1)).capitalize()
-        return "".join(self.rng.choice(words) for words in (_WHEN, _WHO, _DOES, _WHAT)[-parts:])
+            return " ".join(self.rng.choices(_ENGLISH.split(), k=parts + 1)).capitalize()
+        return "".join(self.rng.choice(words.split()) for words in (_WHEN, _WHO, _DOES, _WHAT)[-parts:])
 
     def prose(self, least: int = 1, most: int = 4) -> str:
         def sentence() -> str:
@@ -304,9 +302,12 @@ def table(sheet: Sheet) -> None:
 
 
 def form(sheet: Sheet) -> None:
-    rng, labels = sheet.rng, sheet.rng.sample(_ON_A_FORM, 8)
+    rng, labels = sheet.rng, sheet.rng.sample(_ON_A_FORM.split(), 8)
     sheet.title()
-    values = [rng.choice([rng.choice(_WHO), sheet.phrase(1), str(rng.randint(10**5, 10**9))]) for _ in labels]
+    values = [
+        rng.choice([rng.choice(_WHO.split()), sheet.phrase(1), str(rng.randint(10**5, 10**9))])
+        for _ in labels
+    ]
     if rng.random() < 0.5:
         fields = [f"{label}：{value}" for label, value in zip(labels, values, strict=True)]
         sheet.table([fields[at : at + 2] for at in range(0, 8, 2)], [1, 1], "none")

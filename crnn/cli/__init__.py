@@ -15,6 +15,7 @@ from crnn.errors import CrnnError, needing_whole_install
 COMMANDS = {
     "train": "train a model, fine-tune one, or resume a run",
     "demo": "read lines, or whole pages",
+    "ocr": "read documents into text, JSON, hOCR or searchable PDFs",
     "eval": "score a model on labelled lines",
     "cut": "cut pages and PDFs into images of lines",
     "serve": "answer OCR requests over HTTP, as PaddleOCR's service does",

@@ -48,12 +48,10 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_detector_option(parser: argparse.ArgumentParser, required: bool = False) -> None:
+def add_detector_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--detector",
-        required=required,
-        metavar="FILE.onnx",
-        help="a PP-OCR detector, to find the lines of pages",
+        help="finds the lines of pages: a name such as pp-ocrv6-tiny, PP-OCR's folder, or an .onnx file",
     )
 
 

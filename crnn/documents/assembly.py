@@ -23,7 +23,7 @@ def read_page(
     is_constrained: bool,
     cuts: bool,
 ) -> tuple[tuple[Paragraph, ...], list[str]]:
-    """With the errors of lines that were left out. `cuts` keeps the images, and the lines that read as empty."""
+    """With the errors of lines that were left out. `cuts` keeps images, and lines that read as empty."""
     lines, rules = lines_of(
         image, [] if cuts else image.info.get("text_lines", []), detector, reader, is_constrained
     )

@@ -74,7 +74,7 @@ def _sampled(pixels: np.ndarray, places: np.ndarray) -> np.ndarray:
     right, bottom = (rim.max(0).astype(int) + 3).clip(0, last) + 1
     within = places - np.array([left, top], np.float32)
     window = pixels[top:bottom, left:right]
-    return cv2.remap(window, within, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    return cv2.remap(window, within, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
 
 
 def as_pairs(points: np.ndarray) -> np.ndarray:

@@ -209,8 +209,9 @@ def paragraphs_of(block: list[Row]) -> list[list[Row]]:
                 _INDENT < shift < _DEEPEST_INDENT
                 and not hangs
                 and (not is_open[at] or upper is not first or steps_back)
-                and not _is_centred(upper, lower)
+                and not (is_open[at] and _is_centred(upper, lower))
             )
+            or (steps_back and not is_open[at] and not hangs and shift > -_INDENT and upper is first)
             or (shift < -_INDENT and upper is not first and not is_open[at])
         )
         is_sentence = upper.width > _LONG * height and wording.is_prose(upper.text + lower.text)
@@ -223,7 +224,7 @@ def paragraphs_of(block: list[Row]) -> list[list[Row]]:
 
 
 def _margin(rights: np.ndarray, at: int, height: float, is_open: bool) -> float:
-    """In perspective, only nearby rows show where the margin is. Beside a picture, rows end level before it."""
+    """In perspective, only nearby rows show the margin. Beside a picture, rows end level before it."""
     near = rights[max(0, at - 3) : at + 4]
     is_level = np.count_nonzero(np.abs(near - rights[at]) < _ALIGNED * height) > 2
     return (

@@ -14,7 +14,6 @@ from crnn.cores import reading_threads
 from crnn.documents.bands import Band, coverage, outside, values_at
 from crnn.documents.regions import Settings, bands_of
 from crnn.errors import CrnnError
-from crnn.files.images import from_top_left
 from crnn.files.paths import with_home
 from crnn.models.ppocr.importing import kind_of
 from crnn.models.sessions import open_session
@@ -101,9 +100,11 @@ def _published_settings(file: Path) -> tuple[Settings, np.ndarray, np.ndarray]:
         stated = yaml.safe_load(file.read_bytes())
         steps = {name: step for each in stated["PreProcess"]["transform_ops"] for name, step in each.items()}
         after = stated["PostProcess"]
-        numbers = (float(after[key]) for key in ("thresh", "box_thresh", "unclip_ratio"))
+        threshold, box_threshold, growth = (
+            float(after[key]) for key in ("thresh", "box_thresh", "unclip_ratio")
+        )
         mean, std = (np.array(steps["NormalizeImage"][key], float).reshape(3) for key in ("mean", "std"))
-        return Settings(*numbers, dilates=bool(after.get("use_dilation"))), mean, std  # type: ignore[misc]
+        return Settings(threshold, box_threshold, growth, bool(after.get("use_dilation"))), mean, std
     except (yaml.YAMLError, LookupError, TypeError, ValueError, AttributeError) as error:
         raise CrnnError(
             f"{file} does not hold a detector's settings ({' '.join(str(error).split())}); download it again"

@@ -68,7 +68,12 @@ def _json(pages: Iterator[Page]) -> Iterator[str]:
     yield f'{{"source": {json.dumps(first and first.source, ensure_ascii=False)}, "pages": ['
     for index, page in enumerate(chain([first] if first else [], pages)):
         paragraphs = [
-            {"text": each.text, "box": each.box, "confidence": round(each.confidence, 5), "lines": [*map(_line, each.lines)]}
+            {
+                "text": each.text,
+                "box": each.box,
+                "confidence": round(each.confidence, 5),
+                "lines": [*map(_line, each.lines)],
+            }
             for each in page.paragraphs
         ]
         keys = ("number", "width", "height", "dpi", "error", "text")
@@ -104,9 +109,12 @@ def _words(line: PageLine) -> Iterator[str]:
     for is_space, group in groupby(line.reading.chars, lambda char: char.char.isspace()):
         if not is_space:
             chars = list(group)
-            box = _bbox([corner for char in chars for corner in ((char.left, char.top), (char.right, char.bottom))])
+            box = _bbox(
+                [corner for char in chars for corner in ((char.left, char.top), (char.right, char.bottom))]
+            )
             text, confidence = "".join(char.char for char in chars), min(char.confidence for char in chars)
-            yield f'<span class="ocrx_word" title="{box}; x_wconf {100 * confidence:.0f}">{_escaped(text)}</span>'
+            title = f"{box}; x_wconf {100 * confidence:.0f}"
+            yield f'<span class="ocrx_word" title="{title}">{_escaped(text)}</span>'
 
 
 def _bbox(points: Sequence[tuple[int, int]]) -> str:

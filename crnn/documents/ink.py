@@ -73,7 +73,7 @@ class Ink:
 
     def has_other_print(self) -> bool:
         """Whether enough lies outside the lines for it to be text."""
-        return np.count_nonzero(_sizes(self._stray).max(1) > _LARGEST_DOT * self._height) >= _FEWEST_MARKS
+        return bool((_sizes(self._stray).max(1) > _LARGEST_DOT * self._height).sum() >= _FEWEST_MARKS)
 
     def bands(self) -> list[Band]:
         """With their final marks, cut at rules and leaders, and followed by guesses at lone digits."""

@@ -79,6 +79,7 @@ class Orderer:
             at
             for at, band in enumerate(bands)
             if len(_runs([item for item in band if item.rows], _X)) > 1 < len(_runs(band, _X))
+            and not self._are_options(band)
         ]
         if not seeds:
             return None
@@ -87,13 +88,26 @@ class Orderer:
         reached = []
         for onward in (bands[:seed][::-1], bands[seed + 1 :]):
             count = 0
-            while count < len(onward) and (narrowed := _narrowed(gutters, onward[count])):
+            while (
+                count < len(onward)
+                and (narrowed := _narrowed(gutters, onward[count]))
+                and not self._are_options(onward[count])
+            ):
                 gutters, count = narrowed, count + 1
             reached.append(self._without_margins([bands[seed], *onward], count))
         return seed - reached[0], seed + reached[1] + 1
 
+    def _are_options(self, band: Items) -> bool:
+        """A. beside B. is read across, whatever stands above and below."""
+        items = sorted((item for item in band if 0 < len(item.rows) < 3), key=lambda item: item.spans[_X])
+        return (
+            self._order == "auto"
+            and len(items) == len(band)
+            and any(wording.is_next_item(one.text, other.text) for one, other in pairwise(items))
+        )
+
     def _without_margins(self, onward: list[Items], count: int) -> int:
-        """A header, a footer or the next section's heading may fit beside the gutter by chance."""
+        """A header, a title, a footer or the next heading may fit beside the gutter by chance."""
         for kept in reversed(range(count if self._order == "auto" else 0)):
             outer = _flat(onward[kept + 1 : count + 1])
             if _extent(outer, _Y) > _RUNNING_HEAD * self._height:
@@ -105,7 +119,12 @@ class Orderer:
                 and 1.3 * _gap(outer, onward[count + 1]) < gap
                 and any(item.rows for item in onward[count + 1])
             )
-            if gap > _APART * self._height or leads_on:
+            is_title = (
+                _start(outer, _Y) < _start(onward[0], _Y)
+                and _row_count(outer) == 1
+                and not any(_lines_up(item, other) for item in outer for other in onward[kept])
+            )
+            if gap > _APART * self._height or leads_on or is_title:
                 return kept
         return count
 
@@ -116,15 +135,16 @@ class Orderer:
             return strips if self._order == "columns" else [items]
         texts = [[item for item in strip if item.rows] for strip in strips]
         are_alike, columns = self._are_alike([each for each in texts if each]), [strips[0]]
+        has_values = any(_holds_values(each) for each in texts if each)
         for (left, right), strip in zip(pairwise(texts), strips[1:], strict=True):
-            if self._are_independent(left, right, are_alike):
+            if self._are_independent(left, right, are_alike, has_values):
                 columns.append(strip)
             else:
                 columns[-1] = columns[-1] + strip
         return columns
 
-    def _are_independent(self, left: Items, right: Items, are_alike: bool) -> bool:
-        """In a table, a form or a set of options, each item has one partner on the other side."""
+    def _are_independent(self, left: Items, right: Items, are_alike: bool, has_values: bool) -> bool:
+        """In a table or a form, each item has one partner on the other side."""
         on_left = set(left)
         sides = [
             ([item for item in band if item in on_left], [item for item in band if item not in on_left])
@@ -133,32 +153,19 @@ class Orderer:
         shared = [(one, other) for one, other in sides if one and other]
         if not shared:  # As in a chat.
             return False
-        pairs = [
-            (one[0], other[0])
-            for one, other in shared
-            if len(one) == len(other) == 1 and self._are_level(one[0], other[0])
-        ]
-        if _row_count([item for pair in pairs for item in pair]) < 0.7 * _row_count(
-            _flat([one + other for one, other in shared])
-        ):
+        pairs = [one + other for one, other in shared if self._is_row(one + other)]
+        if _row_count(_flat(pairs)) < 0.7 * _row_count(_flat([one + other for one, other in shared])):
             return True
-        if (
-            2 * sum(wording.is_next_item(one.text, other.text) for one, other in pairs) >= len(pairs)
-            and len(pairs) * 2 >= len(shared)
-            and all(len(one.rows) < 3 for one, _ in pairs)
-        ):
-            return False
         if len(pairs) == 1:
-            return len(pairs[0][0].rows) > 1 or len(pairs[0][1].rows) > 1
+            return _row_count(pairs[0]) > len(pairs[0])
         # Of two lists, one ends first. A table's columns end together.
-        ends_early = re.fullmatch(
-            "[lr]?b+(ll+|rr+)", "".join("b" if one and other else "l" if one else "r" for one, other in sides)
-        )
-        return are_alike or (bool(ends_early) and not (_holds_values(left) or _holds_values(right)))
+        holders = "".join("b" if one and other else "l" if one else "r" for one, other in sides)
+        return are_alike or (not has_values and bool(re.fullmatch("[lr]?b+(ll+|rr+)", holders)))
 
-    def _are_level(self, one: Item, other: Item) -> bool:
-        shifts = np.subtract(one.spans[_Y], other.spans[_Y]) / self._height
-        return bool(min(abs(shifts[0]), abs(shifts.mean())) < 0.35)
+    def _is_row(self, items: Items) -> bool:
+        """Side by side, with their tops or their middles level."""
+        tops, bottoms = np.transpose([item.spans[_Y] for item in items]) / self._height
+        return len(_runs(items, _X)) == len(items) and min(np.ptp(tops), np.ptp(tops + bottoms) / 2) < 0.4
 
     def _are_alike(self, columns: list[Items]) -> bool:
         """A page's columns have one width, and hold words. A table's differ."""
@@ -173,32 +180,39 @@ class Orderer:
 
     def _one_after_another(self, columns: list[Items]) -> Items:
         ordered: Items = []
-        for column in map(self, columns):
-            if ordered and column and self._order != "rows" and _goes_on(ordered[-1], column[0]):
+        before: Items = []
+        for column in filter(None, map(self, columns)):
+            margins, before = (_end(before or column, _X), _start(column, _X)), column.copy()
+            if ordered and self._order != "rows" and _goes_on(ordered[-1], column[0], *margins):
                 ordered[-1] = Item(column[0].spans, ordered[-1].rows + column.pop(0).rows)
             ordered += column
         return ordered
 
 
-def _goes_on(end: Item, start: Item) -> bool:
-    """From the foot of one column to the head of the next, in the middle of a sentence."""
+def _goes_on(end: Item, start: Item, right_margin: float, left_margin: float) -> bool:
+    """From a full row at the foot of one column to an unindented one at the head of the next."""
     last, first = end.rows[-1], start.rows[0]
     widths = [max(row.width for row in item.rows) for item in (end, start)]
-    is_indented = len(start.rows) > 1 and first.left - start.rows[1].left > 0.7 * first.height
+    # Where paragraphs are indented, a row that is not goes on even after a full stop.
+    is_indented = len(end.rows) > 1 and end.rows[0].left - end.rows[1].left > last.height
     return (
         first.middle < last.middle - first.height
-        and (len(end.rows) + len(start.rows) > 2 or wording.ends_sentence(first.text))
-        and last.width
-        > max(widths) - (wording.first_word_width(first.text) + 1 + 2 * (len(end.rows) == 1)) * last.height
-        and (widths[1] > 0.85 * widths[0] or (len(start.rows) == 1 and wording.ends_sentence(first.text)))
+        and right_margin - last.right < (wording.first_word_width(first.text) + 0.5) * last.height
+        and first.left - left_margin < first.height / 2
+        and widths[1] < widths[0] + 4 * last.height
+        and (widths[1] > 0.75 * widths[0] or (len(start.rows) == 1 and wording.ends_sentence(first.text)))
         and is_same_size(last, first)
-        and wording.is_prose(end.text + start.text)
-        and not (
-            wording.ends_sentence(last.text)
-            or last.is_entry
-            or is_indented
-            or wording.starts_item(first.text)
-        )
+        and wording.is_prose(start.text)
+        and not (last.is_entry or wording.starts_item(first.text))
+        and (is_indented or not wording.ends_sentence(last.text))
+    )
+
+
+def _lines_up(one: Item, other: Item) -> bool:
+    return (
+        bool(one.rows and other.rows)
+        and is_same_size(one.rows[0], other.rows[0])
+        and abs(one.spans[_X][0] - other.spans[_X][0]) < 2.5 * one.rows[0].height
     )
 
 

@@ -58,7 +58,15 @@ class OutputFolder:
             if _place(job.output) in jobs:
                 raise CrnnError(f"cannot write {job.output}: it is an input. Choose another `output` folder.")
             if not job.is_done:
-                check_outputs([Output(job.output, self._is_ours, "exists, and is not as crnn wrote it. Move it, or choose another `output` folder.")])
+                check_outputs(
+                    [
+                        Output(
+                            job.output,
+                            self._is_ours,
+                            "exists, and is not as crnn wrote it. Move it, or choose another `output`.",
+                        )
+                    ]
+                )
         return list(jobs.values())
 
     @contextmanager
@@ -70,7 +78,9 @@ class OutputFolder:
                 yield file
             # Before the file takes its place: a result that the journal lacked would look like a stranger's.
             name = job.output.relative_to(self._path).as_posix()
-            entry = _Entry(name, _place(job.document), version, "" if errors else self._settings, _content(scratch))
+            entry = _Entry(
+                name, _place(job.document), version, "" if errors else self._settings, _content(scratch)
+            )
             with (self._path / JOURNAL).open("a", encoding="ascii") as journal:
                 journal.write(f"\n{json.dumps(entry)}")
 
@@ -81,7 +91,10 @@ class OutputFolder:
             for document in expand(name, with_pdfs=True):
                 if document == name or _place(document) not in results:
                     is_inside = document != name and Path(name).is_dir()
-                    yield document, Path(document).relative_to(name) if is_inside else Path(Path(document).name)
+                    yield (
+                        document,
+                        Path(document).relative_to(name) if is_inside else Path(Path(document).name),
+                    )
 
     def _free_name(self, document: str, relative: Path, taken: set[str]) -> str:
         stem = os.fsencode(relative.stem)[:_LONGEST_STEM].decode("utf-8", "ignore") or "document"
@@ -89,7 +102,11 @@ class OutputFolder:
             name = (relative.parent / f"{stem}{f'~{number}' * (number > 1)}{self._suffix}").as_posix()
             entries = self._history.get(name.casefold(), []) if (self._path / name).exists() else []
             # A document that was moved keeps its version, and one that was changed keeps its place.
-            is_own = not entries or entries[-1].place == _place(document) or entries[-1].version == _version(document)
+            is_own = (
+                not entries
+                or entries[-1].place == _place(document)
+                or entries[-1].version == _version(document)
+            )
             if is_own and name.casefold() not in taken:
                 break
         return name

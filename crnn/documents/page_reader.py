@@ -74,8 +74,8 @@ class PageReader:
     def cut(
         self, document: ImageSource | Iterable[ImageSource], *, password: str | None = None
     ) -> Iterator[Page]:
-        """As `pages`, for labelling: each line has its upright `image`, and lines that read as empty come last."""
-        reader = self._recognizer._reader(None, None, None, 0)
+        """As `pages`, but each line has its upright `image`, and any that read as empty come last."""
+        reader = self._recognizer._reader()
         return self._pages(document, password, reader, "auto", is_constrained=False, cuts=True)
 
     def read(

@@ -46,7 +46,8 @@ class _Objects:
         return f"{number} 0 R"
 
     def finish(self, pages: list[str]) -> None:
-        root = self.add(f"/Type/Catalog/Pages {self.add(f'/Type/Pages/Count {len(pages)}/Kids[{chr(32).join(pages)}]', number=1)}")
+        tree = self.add(f"/Type/Pages/Count {len(pages)}/Kids[{' '.join(pages)}]", number=1)
+        root = self.add(f"/Type/Catalog/Pages {tree}")
         size, rows = len(self._offsets) + 1, "".join(f"{offset:010} 00000 n \n" for offset in self._offsets)
         trailer = f"trailer\n<</Size {size}/Root {root}>>\nstartxref\n{self._file.tell()}\n%%EOF\n"
         self._file.write(f"xref\n0 {size}\n0000000000 65535 f \n{rows}{trailer}".encode())
@@ -74,7 +75,7 @@ def _page(image: Image.Image, stored: bytes | None, objects: _Objects) -> tuple[
     turn = _UPRIGHT.get(image.getexif().get(_TAG.Orientation, 1))
     strips = list(_jpeg_strips(image, stored)) if stored else []
     rows = getattr(image, "tag_v2", {}).get(_TAG.ImageLength, image.height)
-    shown = load_image(image).copy()
+    shown = load_image(image)
     if not strips:
         strips, turn = [_lossless(upright(image))], None
         rows = strips[0].size[1]
@@ -86,8 +87,11 @@ def _page(image: Image.Image, stored: bytes | None, objects: _Objects) -> tuple[
         space = f"[/ICCBased {objects.add(f'/N {len(mode)}', profile)}]"
     content, names, top = f"q {width:.3f} 0 0 {height:.3f} 0 0 cm {turn + ' cm' if turn else ''}\n", "", 0
     for index, strip in enumerate(strips):
-        entries = f"/Type/XObject/Subtype/Image/Width {strip.size[0]}/Height {strip.size[1]}/ColorSpace{space}"
-        names += f"/Im{index} {objects.add(f'{entries}/BitsPerComponent {_bits(mode)}{strip.entries}', strip.data)}"
+        entries = (
+            f"/Type/XObject/Subtype/Image/Width {strip.size[0]}/Height {strip.size[1]}/ColorSpace{space}"
+        )
+        entries += f"/BitsPerComponent {_bits(mode)}{strip.entries}"
+        names += f"/Im{index} {objects.add(entries, strip.data)}"
         top += strip.size[1]
         content += f"q 1 0 0 {strip.size[1] / rows:.8f} 0 {1 - top / rows:.8f} cm /Im{index} Do Q\n"
     contents = objects.add("", f"{content}Q".encode())
@@ -98,12 +102,24 @@ def _jpeg_strips(image: Any, stored: bytes) -> Iterator[_Strip]:
     """A JPEG file is one strip. A TIFF's strips share their tables."""
     if image.format in ("JPEG", "MPO"):
         is_inverted = image.mode == "CMYK" and "adobe" in image.info
-        yield _Strip(image.size, image.mode, "/Filter/DCTDecode" + "/Decode[1 0 1 0 1 0 1 0]" * is_inverted, stored)
-    elif image.format == "TIFF" and image.info.get("compression") == "jpeg" and _TAG.StripOffsets in image.tag_v2:
+        yield _Strip(
+            image.size, image.mode, "/Filter/DCTDecode" + "/Decode[1 0 1 0 1 0 1 0]" * is_inverted, stored
+        )
+    elif (
+        image.format == "TIFF"
+        and image.info.get("compression") == "jpeg"
+        and _TAG.StripOffsets in image.tag_v2
+    ):
         tags, kind = image.tag_v2, image.tag_v2.get(_TAG.PhotometricInterpretation)
-        if kind in (_GREY, _RGB, _YCBCR) and tags.get(_TAG.PlanarConfiguration, 1) == 1 and tags.get(_TAG.SamplesPerPixel, 1) in (1, 3):
+        if (
+            kind in (_GREY, _RGB, _YCBCR)
+            and tags.get(_TAG.PlanarConfiguration, 1) == 1
+            and tags.get(_TAG.SamplesPerPixel, 1) in (1, 3)
+        ):
             for offset, count in zip(tags[_TAG.StripOffsets], tags[_TAG.StripByteCounts], strict=True):
-                data = tags.get(_TAG.JPEGTables, b"\xff\xd8\xff\xd9")[:-2] + stored[offset + 2 : offset + count]
+                data = (
+                    tags.get(_TAG.JPEGTables, b"\xff\xd8\xff\xd9")[:-2] + stored[offset + 2 : offset + count]
+                )
                 strip = Image.open(io.BytesIO(data), formats=["JPEG"])
                 entries = f"/Filter/DCTDecode/DecodeParms<</ColorTransform {int(kind == _YCBCR)}>>"
                 yield _Strip(strip.size, strip.mode, entries, data)
@@ -118,7 +134,9 @@ def _lossless(image: Image.Image) -> _Strip:
         length = int.from_bytes(png[at : at + 4], "big")
         chunks += [png[at + 8 : at + 8 + length]] * (png[at + 4 : at + 8] == b"IDAT")
         at += length + 12
-    layout = f"/Predictor 15/Colors {len(image.mode)}/Columns {image.width}/BitsPerComponent {_bits(image.mode)}"
+    layout = (
+        f"/Predictor 15/Colors {len(image.mode)}/Columns {image.width}/BitsPerComponent {_bits(image.mode)}"
+    )
     return _Strip(image.size, image.mode, f"/Filter/FlateDecode/DecodeParms<<{layout}>>", b"".join(chunks))
 
 

@@ -12,12 +12,12 @@ from crnn.documents.bands import Band, main_direction, values_at, weighted_media
 _ELONGATED = 3.5  # A shorter core does not show its direction.
 _BENDS_FROM = 10
 _STRAIGHT_WITHIN = 0.25
-_KINK_ARM, _KINK_ANGLE = 3, np.radians(16)
+_KINK_ARM, _KINK_ANGLE = 4, np.radians(15)
 _SMALLEST_AREA = 10  # In the map's pixels.
 _FORKED = 0.03  # The share of a core's length along which it has two branches.
 _FORK_THRESHOLDS = (0.5, 0.7, 0.9)
 _NARROWEST = 0.8  # Length over height. A narrower crop of one digit would be taken for a column.
-_SPARE = 0.04  # Of a line's height, around its ink.
+_SPARE, _END_SPARE = 0.04, 0.08  # Of a line's height: around its ink, and further at its ends.
 _KNOTS = 16
 
 
@@ -68,7 +68,7 @@ def bands_of(chances: np.ndarray, grey: np.ndarray, settings: Settings) -> list[
     ]
     if not cores:
         return []
-    contrasts = np.array([np.ptp(np.quantile(values_at(grey, core.points), (0.03, 0.97))) for core in cores])
+    contrasts = np.array([np.ptp(np.quantile(values_at(grey, core.points), (0.08, 0.92))) for core in cores])
     lengths, thicknesses, directions = np.array(
         [(core.length, core.thickness, core.direction) for core in cores]
     ).T
@@ -121,7 +121,7 @@ def _is_forked(core: _Core) -> bool:
 def _straight_parts(core: _Core) -> list[_Core]:
     """Cut where it turns sharply, as when a line runs into a watermark. A bent line turns evenly."""
     arm = round(_KINK_ARM * core.thickness)
-    if len(core.places) < 4 * arm:
+    if len(core.places) < 3 * arm:
         return [core]
     smooth = np.convolve(core.places + 1j * core.middles, np.full(arm // 2, 1 / (arm // 2)), "valid")
     turns = np.angle((smooth[2 * arm :] - smooth[arm:-arm]) / (smooth[arm:-arm] - smooth[: -2 * arm]))
@@ -129,7 +129,10 @@ def _straight_parts(core: _Core) -> list[_Core]:
     if excess.max() < _KINK_ANGLE:
         return [core]
     is_before = (core.points / core.direction).real < smooth[arm + excess.argmax()].real
-    return [part for side in (is_before, ~is_before) for part in _straight_parts(_Core.of(core.points[side]))]
+    before, after = _Core.of(core.points[is_before]), _Core.of(core.points[~is_before])
+    if abs((after.direction / before.direction).imag) < np.sin(_KINK_ANGLE):  # Only a wobble.
+        return [core]
+    return _straight_parts(before) + _straight_parts(after)
 
 
 def _aligned(core: _Core, direction: complex, usual_thickness: float) -> _Core:
@@ -145,7 +148,7 @@ def _aligned(core: _Core, direction: complex, usual_thickness: float) -> _Core:
 
 def _grown(core: _Core, growth: float, contrast: float) -> Band:
     length, thickness = core.length, core.thickness
-    # DB shrinks a box by a share of its area over its perimeter. This undoes that for short lines as for long.
+    # DB shrinks a box by a share of its area over its perimeter. This undoes that at any length.
     margin, share = 0.0, growth / (1 + growth)
     for _ in range(8):
         margin = share / 2 / (1 / (length + 2 * margin) + 1 / (thickness + 2 * margin))
@@ -165,5 +168,5 @@ def _grown(core: _Core, growth: float, contrast: float) -> Band:
     travelled = np.append(0, np.abs(np.diff(points)).cumsum())
     even = np.interp(np.linspace(0, travelled[-1], len(points)), travelled, points)
     band = Band(even, thickness + 2 * margin, contrast)
-    margin = max(margin, (_NARROWEST * band.height - band.length) / 2)
+    margin = max(margin + _END_SPARE * band.height, (_NARROWEST * band.height - band.length) / 2)
     return band.part(-margin, band.length + margin)

@@ -3,12 +3,11 @@
 import io
 import os
 import tempfile
-import zlib
 from collections.abc import Iterable
 from contextlib import ExitStack
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
-from typing import IO
+from typing import Any
 
 import numpy as np
 import pikepdf
@@ -17,10 +16,10 @@ from crnn.documents.picture_pdf import write_pictures
 from crnn.documents.results import Page
 from crnn.documents.text_layer import TextLayer
 from crnn.errors import CrnnError
-from crnn.files.images import ImageSource, file_bytes, pdf_start, PDF_HEADER_WITHIN
+from crnn.files.images import PDF_HEADER_WITHIN, ImageSource, file_bytes, pdf_start
 
 
-def write_searchable(pages: Iterable[Page], file: IO[bytes], document: ImageSource, password: str | None) -> None:
+def write_searchable(pages: Iterable[Page], file: Any, document: ImageSource, password: str | None) -> None:
     pages = iter(pages)
     first = next(pages, None)
     if first is None or not first.page_count:
@@ -51,8 +50,8 @@ def write_searchable(pages: Iterable[Page], file: IO[bytes], document: ImageSour
         raise CrnnError(f"{name}: the PDF is too damaged to add text to ({error})") from error
 
 
-def _as_pdf(document: ImageSource, stack: ExitStack) -> IO[bytes]:
-    stored: IO[bytes]
+def _as_pdf(document: ImageSource, stack: ExitStack) -> Any:
+    stored: Any
     if isinstance(document, str | os.PathLike):
         stored = stack.enter_context(Path(document).open("rb"))  # noqa: SIM115
     else:
@@ -67,7 +66,7 @@ def _as_pdf(document: ImageSource, stack: ExitStack) -> IO[bytes]:
     return pictures
 
 
-def _opened(file: IO[bytes], password: str | None) -> pikepdf.Pdf:
+def _opened(file: Any, password: str | None) -> pikepdf.Pdf:
     try:
         return pikepdf.open(file)
     except pikepdf.PasswordError:
@@ -78,20 +77,21 @@ def _add_text(pdf: pikepdf.Pdf, layer: TextLayer, page: Page) -> None:
     if not (lines := [line for line in page.lines if not line.is_embedded]):
         return
     target = pdf.pages[page.number - 1]
-    # Pages may share their resources, and each has its own font.
-    resources = target.obj.Resources = pikepdf.Dictionary(target.obj.get("/Resources", {}))
-    fonts = resources.Font = pikepdf.Dictionary(resources.get("/Font", {}))
-    name = next(name for number in range(len(fonts) + 1) if (name := f"/Ocr{number}") not in fonts)
-    content, fonts[name] = layer.of(lines, name)
-    matrix = " ".join(f"{value:.6f}" for value in _from_pixels(target, page).ravel())
-    stream = pdf.make_stream(zlib.compress(f"q {matrix} cm\n{content}Q\n".encode()), Filter=pikepdf.Name.FlateDecode)
+    # Pages may share their resources.
+    resources = target.obj.Resources = pikepdf.Dictionary(dict(target.obj.get("/Resources", {}).items()))
+    forms = resources.XObject = pikepdf.Dictionary(dict(resources.get("/XObject", {}).items()))
+    name = next(name for number in count() if (name := f"/Ocr{number}") not in forms)
+    forms[name] = layer.of(lines, _from_pixels(target, page))
     # First, where the page's own drawing cannot have left the axes moved.
-    target.contents_add(stream, prepend=True)
+    target.contents_add(f"{name} Do\n".encode(), prepend=True)
 
 
 def _from_pixels(target: pikepdf.Page, page: Page) -> np.ndarray:
     """The matrix (3, 2) from the pixels of the page as it is shown to the PDF's own coordinates."""
-    media, crop = (np.sort(np.array([float(each) for each in box]).reshape(2, 2), 0) for box in (target.mediabox, target.cropbox))
+    media, crop = (
+        np.sort(np.array([float(each) for each in box]).reshape(2, 2), 0)
+        for box in (target.mediabox, target.cropbox)
+    )
     (left, bottom), (right, top) = crop.clip(*media) if np.ptp(crop.clip(*media), axis=0).all() else media
     clockwise = np.array([(left, top), (right, top), (right, bottom), (left, bottom)])
     origin, across, _, down = np.roll(clockwise, int(target.obj.get("/Rotate", 0) / 90), 0)

@@ -66,7 +66,7 @@ def first_word_width(text: str) -> float:
 
 
 def joined(first: str, second: str, is_line_break: bool = True) -> str:
-    """Words get a space between them, and Chinese characters none. A word that was hyphenated is whole again."""
+    """Words get a space between them, and Chinese characters none. A hyphenated word is whole again."""
     first, second = first.rstrip(), second.lstrip()
     if not (first and second) or _is_wide(first[-1]) or _is_wide(second[0]):
         return first + second

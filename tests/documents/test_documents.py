@@ -7,13 +7,13 @@ from random import Random
 
 import numpy as np
 import pytest
-from PIL import Image, TiffImagePlugin
+from PIL import Image
 
 from crnn import CrnnError, PageReader, Recognizer
 from crnn.documents.pages import PageError, pages_of
 from crnn.files.images import load_image
 from tests.drawing import typed
-from tests.pdfs import pdf, scan, typeset
+from tests.pdfs import encoded, pdf, scan, tiff, typeset
 from tests.ppocr import DETECTOR, RECOGNISER
 
 TEXT = "每位读者可以借十本"
@@ -22,25 +22,10 @@ PAGE.paste(typed(TEXT), (60, 60))
 BUSY = Image.fromarray(np.tile(np.asarray(typed(TEXT)), (8, 1)))
 
 
-def encoded(image, format, **options):
-    file = io.BytesIO()
-    image.save(file, format, **options)
-    return file.getvalue()
-
-
 def fax_codes(image):
     data = encoded(image.convert("1", dither=0), "TIFF", compression="group4")
     tags = Image.open(io.BytesIO(data)).tag_v2
     return data[tags[273][0] :][: tags[279][0]]
-
-
-def tiff(*frames):
-    """Of images, each with its tags."""
-    with TiffImagePlugin.AppendingTiffWriter(file := io.BytesIO(), new=True) as writer:
-        for image, tags in frames:
-            image.save(writer, "TIFF", tiffinfo=tags)
-            writer.newFrame()
-    return file.getvalue()
 
 
 GOOD = scan(encoded(PAGE, "JPEG"), "/DCTDecode", PAGE.size)
@@ -55,11 +40,6 @@ DAMAGES = {
     "a lost sector": lambda data: data[:700] + bytes(512) + data[1212:],
     "noise inside": lambda data: data[:700] + Random(0).randbytes(512) + data[1212:],
 }
-
-
-@pytest.fixture(scope="module")
-def reader():
-    return PageReader(DETECTOR)
 
 
 @pytest.mark.parametrize(
@@ -134,7 +114,8 @@ def test_the_rest_of_a_damaged_document_is_read(reader, cli, tmp_path):
     ids=["simplified", "traditional", "identity"],
 )
 def test_a_font_that_is_only_named_is_drawn(reader, text, page):
-    assert [page.text for page in reader.pages(pdf(page))] == [text]
+    (drawn,) = pages_of(pdf(page))
+    assert [page.text for page in reader.pages(drawn)] == [text]
 
 
 def test_threads_may_draw_pdfs_at_once(spawn, tmp_path):
@@ -216,5 +197,5 @@ def test_a_folders_documents_are_read_with_a_checkpoint_given_by_its_path(tmp_pa
     broken, page = reader.pages(tmp_path)
     assert "1.pdf: the PDF is damaged" in broken.error
     assert (page.source, page.number, page.text, page.dpi) == (str(tmp_path / "2.png"), 1, TEXT, None)
-    with pytest.raises(CrnnError, match="`detector` is the path of"):
+    with pytest.raises(CrnnError, match="`detector` is a name or a path"):
         PageReader(Recognizer.load(RECOGNISER))

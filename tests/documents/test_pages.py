@@ -6,7 +6,6 @@ from PIL import Image
 
 from crnn import CrnnError, PageReader
 from crnn.data.sources import open_source
-from crnn.documents.order import reading_order
 from tests.drawing import typed
 from tests.ppocr import DETECTOR, RECOGNISER
 
@@ -14,11 +13,6 @@ TITLE = "关于调整图书馆开放时间和借阅规则的通知"
 LEFT = ["自下月起每天早上八点", "开门晚上九点关门", "周末照常开放不休息"]
 RIGHT = ["每位读者可以借十本", "期限延长到三十天", "过期需要交纳费用"]
 LINES = [TITLE, *LEFT, *RIGHT]
-
-
-@pytest.fixture(scope="module")
-def reader():
-    return PageReader(DETECTOR)
 
 
 @pytest.fixture(scope="module")
@@ -117,28 +111,3 @@ def test_ppocrlabels_pages_are_cut_by_their_own_boxes(cli, page, tmp_path):
     assert len(open_source(tmp_path / "scans").bad_rows) == 2
     (score,) = cli("eval", tmp_path / "scans", "--json", "--no-second-look").json()
     assert (score["lines"], score["accuracy"]) == (2, 1)
-
-
-def boxes_of(*rectangles):
-    return np.array([[(x, y), (x + w, y), (x + w, y + 20), (x, y + 20)] for x, y, w in rectangles], float)
-
-
-def column(x, ys, width=280):
-    return [(x, y, width) for y in ys]
-
-
-@pytest.mark.parametrize(
-    "rectangles",
-    [
-        # A gap between paragraphs that lies level in both columns, and is wider than the gutter.
-        [(100, 0, 400), *column(0, (40, 65, 160, 185)), *column(310, (40, 65, 160, 185)), (0, 230, 590)],
-        # Columns whose lines are not level, and of which one is shorter.
-        [(0, 0, 590), *column(0, (65, 90, 115)), *column(310, (40, 65, 90, 115, 140, 165))],
-        [*column(0, (0, 25), 180), *column(205, (0, 25), 180), *column(410, (0, 25), 180), (0, 60, 590)],
-        # A form is read across.
-        [(0, 0, 60), (120, 2, 250), (0, 30, 70), (120, 29, 200), (0, 60, 50), (120, 60, 90)],
-    ],
-)
-def test_reading_order(rectangles):
-    shuffled = np.random.default_rng(0).permutation(len(rectangles))
-    assert shuffled[reading_order(boxes_of(*rectangles)[shuffled])].tolist() == list(range(len(rectangles)))
