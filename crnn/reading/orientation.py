@@ -15,7 +15,7 @@ _TURNED = 0.65  # The prior of a turned line, and so the score under which a fir
 # too, and then reads each of these backwards in another's view, so the likelier view wins a tie.
 _COLUMN, _OTHER_SIDE, _UNSTACKED = 1.4, 1.3, 1.29
 _TOO_SMALL = 5.0  # A line that was shown too small passes for 一 with confidence.
-_WIDER = 1.25  # Narrow letters crowd the frames.
+_WIDER = 1.35  # Narrow letters crowd the frames.
 _REFRAME_BELOW = 0.8  # In confidence a line.
 
 
@@ -72,10 +72,10 @@ class Line:
         length = len(self.best.decoded.chars)
         if length > 2 and self.best.score() ** length >= _REFRAME_BELOW:
             return []
-        view = Framed.whole(against_border(self.colours) if self.colours else self.image).straightened()
-        was_too_small = view.image.height < self.image.height / 3
-        stretch = _WIDER if sum(char.isascii() for char in self.best.decoded.chars) > 2 else 1
-        return [view.padded(stretch)._replace(prior=_TOO_SMALL if was_too_small else 1)]
+        stretches = (against_border(self.colours) if self.colours else self.image, 1), (self.image, _WIDER)
+        views = (Framed.whole(image).straightened().padded(stretch) for image, stretch in stretches)
+        least = self.image.height / 3
+        return [view._replace(prior=_TOO_SMALL if view.image.height < least else 1) for view in views]
 
 
 def piece_of(image: Image.Image) -> Image.Image:
