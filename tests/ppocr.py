@@ -5,6 +5,7 @@ import warnings
 
 import onnx
 import torch
+import yaml
 from torch import nn
 
 from crnn.files.paths import package_folder
@@ -45,6 +46,20 @@ def write_recogniser(path, chars="0123456789", lstm=False, activation=None, hold
     torch.manual_seed(0)
     module = TinyRecogniser(len(chars) + 2, lstm, activation or nn.ReLU())
     return write_graph(path, module, chars if holds_alphabet else None)
+
+
+def write_folder(folder, chars="0123456789"):
+    """A recogniser as its makers publish one: the dictionary is in the YAML alone."""
+    folder.mkdir(parents=True)
+    write_recogniser(folder / "inference.onnx", chars, holds_alphabet=False)
+    shape = [3, 48, 320]
+    settings = {
+        "Global": {"model_name": "PP-OCRv6_tiny_rec", "shape": shape},
+        "PreProcess": {"transform_ops": [{"DecodeImage": None}, {"RecResizeImg": {"image_shape": shape}}]},
+        "PostProcess": {"name": "CTCLabelDecode", "character_dict": list(chars)},
+    }
+    (folder / "inference.yml").write_text(yaml.safe_dump(settings, allow_unicode=True), encoding="utf-8")
+    return folder
 
 
 def rapidocr(**params):

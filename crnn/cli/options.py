@@ -19,7 +19,9 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
 
 def add_checkpoint_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--checkpoint", default="pretrained", help="a .pt, .pth or .onnx file (default: the bundled model)"
+        "--checkpoint",
+        default="pretrained",
+        help="a file, a folder, or a name such as pp-ocrv6-small (default: the bundled model)",
     )
     add_foreign_options(parser)
 

@@ -14,7 +14,7 @@ from crnn.cores import reading_threads
 from crnn.documents.bands import Band, coverage, outside, values_at
 from crnn.documents.regions import Settings, bands_of
 from crnn.errors import CrnnError
-from crnn.files.paths import with_home
+from crnn.models.locate import locate_detector
 from crnn.models.ppocr.importing import kind_of
 from crnn.models.sessions import open_session
 
@@ -30,10 +30,7 @@ class Detector:
     def __init__(
         self, detector: str | os.PathLike[str], device: str | None = None, threads: int | None = None
     ) -> None:
-        path = with_home(os.fspath(detector))
-        path = path / "inference.onnx" if path.is_dir() else path
-        if not path.is_file():
-            raise CrnnError(f"`detector` {path} does not exist; give a PP-OCR detector's .onnx file")
+        path = locate_detector(detector if isinstance(detector, str) else Path(detector))
         self._session = open_session(
             path, device if str(device).startswith("cuda") else "cpu", reading_threads(threads)
         )

@@ -1,10 +1,11 @@
-"""Naming a checkpoint, with what another project's leaves out."""
+"""Naming a checkpoint or a detector, with what another project's checkpoint leaves out."""
 
 from dataclasses import dataclass, fields
 from pathlib import Path
 
 from crnn.errors import CrnnError
 from crnn.files.paths import with_home
+from crnn.models.hub import GRAPH_FILE, REVISIONS, Part, makers_folder, model_name
 
 PRETRAINED = "pretrained"
 BUNDLED_FILE = Path(__file__).parent.parent / "assets" / "pretrained.pt"
@@ -31,13 +32,27 @@ FOREIGN_KEYS = [field.name for field in fields(ForeignOptions)]
 
 
 def locate(checkpoint: str | Path) -> Path:
-    """The file for `pretrained`, for a run's folder, or for a path."""
-    path = BUNDLED_FILE if checkpoint == PRETRAINED else with_home(checkpoint)
+    """The file for `pretrained`, a model's name, a run's folder, the makers' folder or a path."""
+    if checkpoint == PRETRAINED:
+        return BUNDLED_FILE
+    return _file(checkpoint, "rec", ("best.pt", "last.pt", GRAPH_FILE), "checkpoint", [PRETRAINED])
+
+
+def locate_detector(detector: str | Path) -> Path:
+    """The ONNX file for a model's name, the makers' folder or a path."""
+    return _file(detector, "det", (GRAPH_FILE,), "`detector`", [])
+
+
+def _file(given: str | Path, part: Part, in_folder: tuple[str, ...], role: str, names: list[str]) -> Path:
+    path = makers_folder(name, part) if (name := model_name(given)) else with_home(given)
     if path.is_dir():
-        for name in ("best.pt", "last.pt"):
-            if (path / name).is_file():
-                return path / name
-        raise CrnnError(f"{path} is a folder with no best.pt or last.pt; give a checkpoint file")
+        if found := next((path / file for file in in_folder if (path / file).is_file()), None):
+            return found
+        remedy = "its ONNX form" if any(path.glob("*.pdiparams")) else "the model's file"
+        raise CrnnError(f"{path} is a folder with no {' or '.join(in_folder)}; give {remedy}")
     if not path.is_file():
-        raise CrnnError(f"checkpoint {path} does not exist; give a checkpoint file, or '{PRETRAINED}'")
+        raise CrnnError(
+            f"{role} {path} does not exist; give a file, a folder, "
+            f"or one of {', '.join([*names, *REVISIONS])}"
+        )
     return path

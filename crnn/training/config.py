@@ -4,11 +4,20 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    BaseModel,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    WrapValidator,
+    model_validator,
+)
 
 from crnn.alphabet import Alphabet
 from crnn.files.alphabets import load_alphabet
 from crnn.models.config import ModelConfig
+from crnn.models.hub import model_name
 from crnn.models.locate import FOREIGN_KEYS, ForeignOptions
 from crnn.section import FilePath, NameOrPath, OneOrMany, Section, Share, key
 from crnn.synth.config import SynthConfig, corpus_chars
@@ -17,6 +26,7 @@ if TYPE_CHECKING:
     from crnn.models.checkpoint import Checkpoint
 
 BUDGETS = ("steps", "epochs", "minutes")
+ModelOrPath = Annotated[NameOrPath, WrapValidator(lambda given, as_path: model_name(given) or as_path(given))]
 
 
 class SourceConfig(Section):
@@ -153,7 +163,7 @@ class LossConfig(Section):
 
 
 class FinetuneConfig(Section):
-    checkpoint: NameOrPath | None = key(None, "the weights to start from")
+    checkpoint: ModelOrPath | None = key(None, "the weights to start from")
     alphabet: NameOrPath | None = key(None, "for another project's checkpoint: its characters, in order")
     preset: str | None = key(None, "its preprocessing, by name; otherwise the one that reads your lines best")
     width: Literal["keep"] | PositiveInt | None = key(

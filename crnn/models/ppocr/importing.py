@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import yaml
 
 from crnn.alphabet import Alphabet
 from crnn.errors import CrnnError
 from crnn.files.alphabets import load_alphabet
+from crnn.files.text import read_text
 from crnn.models.description import Decoding, Description, NetworkSpec
 from crnn.models.locate import ForeignOptions
 from crnn.preprocess import Preprocess
@@ -41,6 +43,8 @@ def describe_onnx(session: Any, options: ForeignOptions, path: Path) -> Descript
         )
     stated = session.get_inputs()[0].shape[2]
     stated = stated if isinstance(stated, int) and stated > 0 else None
+    listed, published_height = _published(settings := path.with_suffix(".yml"))
+    stated = stated or published_height
     frames, classes = _tried(session, path, stated or HEIGHT)
     stride = round(2 * LEAST_WIDTH / frames)
     height = stated or _HEIGHT_BY_STRIDE.get(stride, HEIGHT)
@@ -48,16 +52,40 @@ def describe_onnx(session: Any, options: ForeignOptions, path: Path) -> Descript
     if options.alphabet is not None:
         alphabet = load_alphabet(options.alphabet, classes=classes)
     else:
-        chars = metadata.get(CHARACTERS_KEY, "").splitlines()
+        chars = metadata.get(CHARACTERS_KEY, "").splitlines() or listed
         if classes - len(chars) not in (1, 2):
+            if chars is listed and listed:
+                raise CrnnError(
+                    f"{settings} lists {len(listed):,} characters, and {path.name} has {classes - 2:,}; "
+                    "take both files from the same model"
+                )
             raise CrnnError(
                 f"{path} is a PP-OCR recogniser that does not hold its {classes - 2:,} characters; "
-                "give its dictionary, such as ppocr_keys_v1.txt, as `alphabet=FILE`"
+                f"put its {settings.name} beside it, or give its dictionary as `alphabet=FILE`"
             )
         alphabet = Alphabet([*chars, " "][: classes - 1])
     decoding = Decoding.from_plain(json.loads(metadata.get(DECODING_KEY, "{}")))
     spec = NetworkSpec("ppocr", height, (), 0, stride=stride)
     return Description(spec, alphabet, preprocess_for(height), decoding)
+
+
+def _published(file: Path) -> tuple[list[str], int | None]:
+    """The dictionary and the height in the makers' YAML, if that is there."""
+    if not file.is_file():
+        return [], None
+    try:
+        # Every value as text, since 0, = and ~ are characters here. The C parser is ten times as fast.
+        stated = yaml.load(read_text(file), getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        steps = {name: step for each in stated["PreProcess"]["transform_ops"] for name, step in each.items()}
+        chars = stated["PostProcess"]["character_dict"]
+        if not isinstance(chars, list) or not all(isinstance(char, str) and char for char in chars):
+            raise TypeError("character_dict is not a list of characters")
+        return chars, int(steps["RecResizeImg"]["image_shape"][1])
+    except (yaml.YAMLError, LookupError, TypeError, ValueError, AttributeError) as error:
+        raise CrnnError(
+            f"{file} does not hold a recogniser's settings ({' '.join(str(error).split())}); "
+            "download it again"
+        ) from error
 
 
 def _is_recogniser(session: Any, path: Path) -> bool:

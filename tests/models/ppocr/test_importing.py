@@ -12,7 +12,7 @@ from crnn.models.ppocr.operators import OPERATORS
 from crnn.reading.engines.with_onnx import OnnxEngine
 from crnn.training.settings import load_config
 from tests.drawing import typed
-from tests.ppocr import DETECTOR, RECOGNISER, write_graph, write_recogniser
+from tests.ppocr import DETECTOR, RECOGNISER, write_folder, write_graph, write_recogniser
 
 
 def test_the_real_recogniser_reads_in_colour_with_every_option_and_runs_in_torch():
@@ -96,6 +96,28 @@ def test_the_alphabet_may_come_from_a_dictionary(tmp_path, alphabet_file):
     assert len(Recognizer.load(path, alphabet=alphabet_file).read(np.eye(40))) == 1
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gb18030"])
+def test_the_makers_folder_is_a_checkpoint(tmp_path, encoding):
+    chars = "0=~'#-n\u3000中文识别𠮷"
+    folder = write_folder(tmp_path / "rec", chars)
+    settings = folder / "inference.yml"
+    settings.write_text(settings.read_text("utf-8"), encoding, newline="\r\n")
+    assert "".join(load_checkpoint(folder).description.alphabet.chars) == chars + " "
+    assert len(Recognizer.load(folder).read(np.eye(40))) == 1
+
+
+def test_a_yaml_that_is_not_the_models_own_is_refused(tmp_path):
+    folder, other = write_folder(tmp_path / "rec"), write_folder(tmp_path / "other", "abc")
+    (other / "inference.yml").replace(folder / "inference.yml")
+    with pytest.raises(CrnnError, match=r"lists 3 characters, and inference\.onnx has 10"):
+        Recognizer.load(folder)
+    with pytest.raises(CrnnError, match=r"put its inference\.yml beside it"):
+        Recognizer.load(other)
+    (folder / "inference.yml").write_text("<html>Not found</html>")
+    with pytest.raises(CrnnError, match="does not hold a recogniser's settings"):
+        Recognizer.load(folder)
+
+
 class AnyHeight(nn.Conv2d):
     def forward(self, x):
         return super().forward(x).mean(2).transpose(1, 2).softmax(2)
@@ -110,6 +132,11 @@ def test_a_height_that_is_not_stated_follows_from_the_frames(tmp_path, stride, h
     onnx.save(graph, path)
     model = OnnxEngine(path).description
     assert (model.preprocess.height, model.spec.height, model.spec.stride) == (height, height, stride)
+    steps = "[{RecResizeImg: {image_shape: [3, 64, 320]}}]"
+    path.with_suffix(".yml").write_text(
+        f"PreProcess: {{transform_ops: {steps}}}\nPostProcess: {{character_dict: [a, b]}}"
+    )
+    assert OnnxEngine(path).description.preprocess.height == 64
 
 
 def test_other_graphs_are_called_what_they_are(tmp_path):
