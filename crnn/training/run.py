@@ -196,4 +196,5 @@ class Run:
         if not stored:
             return None
         lines_a_step = self.config.train.batch_size * sum(weights[place] for place in stored) / sum(weights)
-        return sum(len(feed.rows) for feed in stored.values()) / lines_a_step
+        # An echoed step brings no new lines.
+        return self.config.data.echo * sum(len(feed.rows) for feed in stored.values()) / lines_a_step

@@ -26,3 +26,9 @@ def test_each_batch_comes_back_later_a_little_changed_and_resuming_is_exact():
     for start in (1, 500, 1201):
         pairs = zip(steps(start, 9), batches[start:], strict=False)
         assert all(torch.equal(resumed.images, whole.images) for resumed, whole in pairs)
+
+
+def test_an_epoch_still_passes_over_every_line(cli, small_run, tmp_path, stored):
+    assert cli("train", *small_run, "train.epochs=0.04", "data.echo=3", f"output={tmp_path}").status == 0
+    fresh_steps = 0.04 * 800 / 16
+    assert stored(tmp_path)["training"]["position"]["step"] == 3 * fresh_steps
