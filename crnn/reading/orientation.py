@@ -15,7 +15,7 @@ _TURNED = 0.65  # The prior of a turned line, and so the score under which a fir
 # too, and then reads each of these backwards in another's view, so the likelier view wins a tie.
 _COLUMN, _OTHER_SIDE, _UNSTACKED = 1.4, 1.3, 1.29
 _TOO_SMALL = 5.0  # A line that was shown too small passes for 一 with confidence.
-_WIDER = 1.35  # Narrow letters crowd the frames.
+_WIDER = 1.35  # Narrow letters crowd the frames of a grey model. PP-OCR's gain nothing from it.
 _REFRAME_BELOW = 0.8  # In confidence a line.
 
 
@@ -72,7 +72,8 @@ class Line:
         length = len(self.best.decoded.chars)
         if length > 2 and self.best.score() ** length >= _REFRAME_BELOW:
             return []
-        stretches = (against_border(self.colours) if self.colours else self.image, 1), (self.image, _WIDER)
+        stretches = [(against_border(self.colours) if self.colours else self.image, 1.0)]
+        stretches += [(self.image, _WIDER)] * (self.image.mode == "L")
         views = (Framed.whole(image).straightened().padded(stretch) for image, stretch in stretches)
         least = self.image.height / 3
         return [view._replace(prior=_TOO_SMALL if view.image.height < least else 1) for view in views]
