@@ -3,32 +3,55 @@
 import argparse
 from dataclasses import replace
 
+from crnn import Recognizer
+from crnn.data.sources import open_source
+from crnn.decoding.confidence import fit_calibration
 from crnn.decoding.language_model import DEFAULT_WEIGHT
+from crnn.evaluation.metrics import fold
 from crnn.models.checkpoint import load_checkpoint, save_checkpoint
-from crnn.models.description import Decoding
+from crnn.models.description import UNCALIBRATED, Calibration, Decoding
 from crnn.models.locate import BUNDLED_FILE
 from crnn.models.native.bundle import write_graph
 from crnn.reading.engines.bundled import BUNDLED_GRAPH
+from crnn.reading.engines.with_torch import TorchEngine
 from crnn.training.export import rendered_lines
 
-MAX_BYTES = 12_000_000
+MAX_BYTES, CALIBRATION_LINES = 12_000_000, 2500
 
 
-def store_weights(name: str) -> None:
+def calibration_on(checkpoint: str, lists: list[str]) -> Calibration:
+    """Each list counts with about as many lines. A line is right if it is so with `--fold`."""
+    loaded = load_checkpoint(checkpoint)
+    recognizer = Recognizer(
+        TorchEngine(loaded.description, loaded.network), Decoding(DEFAULT_WEIGHT), {"second_look": True}
+    )
+    outcomes = []
+    for source in map(open_source, lists):
+        rows = range(0, len(source), len(source) // CALIBRATION_LINES + 1)
+        for row, reading in zip(rows, recognizer.read(map(source.image_bytes, rows)), strict=True):
+            outcomes.append((reading.confidence, fold(reading.text) == fold(source.label(row))))
+    return fit_calibration(outcomes)
+
+
+def store_weights(name: str, calibration: Calibration) -> None:
     checkpoint = load_checkpoint(name)
     weights = checkpoint.network.half().state_dict()
     if not all(tensor.isfinite().all() for tensor in weights.values()):
         raise SystemExit("some weights are too large for float16")
-    save_checkpoint(BUNDLED_FILE, replace(checkpoint.description, decoding=Decoding(DEFAULT_WEIGHT)), weights)
+    decoding = Decoding(DEFAULT_WEIGHT, calibration=calibration)
+    save_checkpoint(BUNDLED_FILE, replace(checkpoint.description, decoding=decoding), weights)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkpoint", nargs="?", help="without one, only the graph is written again")
     parser.add_argument("--float", action="store_true", help="read in float32, not in int8")
+    parser.add_argument("--calibrate", nargs="+", metavar="LIST", help="labelled lines to fit confidence on")
     args = parser.parse_args()
     if args.checkpoint:
-        store_weights(args.checkpoint)
+        calibration = calibration_on(args.checkpoint, args.calibrate) if args.calibrate else UNCALIBRATED
+        print(f"calibration: {calibration}")
+        store_weights(args.checkpoint, calibration)
     gap = write_graph(BUNDLED_FILE, BUNDLED_GRAPH, not args.float, rendered_lines)
     for file in (BUNDLED_FILE, BUNDLED_GRAPH):
         print(f"{file}: {file.stat().st_size:,} bytes")
