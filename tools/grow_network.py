@@ -13,7 +13,6 @@ import torch
 from crnn.files.alphabets import load_alphabet
 from crnn.models.checkpoint import Checkpoint, load_checkpoint, save_checkpoint, with_alphabet
 from crnn.models.config import ModelConfig
-from crnn.models.description import NetworkSpec
 
 
 @torch.no_grad()

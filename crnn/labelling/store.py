@@ -8,9 +8,9 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from crnn.data.sources.lists import labelling_state_file
 from crnn.errors import CrnnError
@@ -40,11 +40,12 @@ class _Row(NamedTuple):
 
 
 class _State(BaseModel):
-    version: Literal[1, 2] = 2
+    version: Literal[2] = 2
     decisions: dict[str, Decision] = {}
     line_of_path: dict[str, str] = {}  # What was at each row's path when the row was last seen.
-    set_aside: dict[str, Literal["skipped", "rejected"]] = {}  # Version 1 is only this, by path.
+    set_aside: dict[str, Literal["skipped", "rejected"]] = {}  # By path, until their lines are found.
     matched_data: str = ""  # The data among which copies were last looked for.
+    is_migrated: bool = Field(default=False, exclude=True)  # Its rows are not on record yet.
 
 
 class Store:
@@ -97,7 +98,7 @@ class Store:
             found = [_Row(listed, text, self._line_of(listed, text)) for listed, text in self._read_rows()]
             self._refuse_unrelated(found)
         rows, outdated = self._following_images(self._without_spreadsheet_quotes(found))
-        state = self._state.model_copy(update={"version": 2, "line_of_path": self._paths_of(rows)})
+        state = self._state.model_copy(update={"is_migrated": False, "line_of_path": self._paths_of(rows)})
         state.decisions = {
             line: Decision("open", each.text) if each.state == "confirmed" else each
             for line, each in state.decisions.items()
@@ -158,8 +159,8 @@ class Store:
         return {self._lines.canonical(row.listed): row.line for row in rows if row.line}
 
     def _refuse_unrelated(self, rows: list[_Row]) -> None:
-        # Version 1 did not record its rows, which may all be another folder's.
-        is_earlier = self._state.version == 1 and any(
+        # Rows that are not on record may all be another folder's.
+        is_earlier = self._state.is_migrated and any(
             row.listed.lower().endswith(IMAGE_SUFFIXES) for row in rows
         )
         if rows and not (is_earlier or any(row.line for row in rows)):
@@ -201,9 +202,7 @@ class Store:
             return _State()
         try:
             stored = json.loads(self._state_file.read_bytes())
-            return _State.model_validate(
-                stored if "version" in stored else {"version": 1, "set_aside": stored}
-            )
+            return _State.model_validate(_migrated(stored))
         except (ValueError, TypeError) as error:
             raise CrnnError(
                 f"{self._state_file} is damaged; delete it, which reopens the skipped and rejected lines"
@@ -245,6 +244,11 @@ class Store:
             return None
         status = self._path.stat()
         return status.st_mtime_ns, status.st_size
+
+
+def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
+    """The first format had no version, and held only the lines that were set aside."""
+    return stored if "version" in stored else {"set_aside": stored, "is_migrated": True}
 
 
 def _as_tsv(rows: list[_Row]) -> bytes:

@@ -19,7 +19,7 @@ from torch import Tensor
 from crnn.alphabet import Alphabet, simplified
 from crnn.errors import CrnnError
 from crnn.files.atomic import replacing
-from crnn.models.description import Description
+from crnn.models.description import Description, migrated
 from crnn.models.family import families
 from crnn.models.locate import ForeignOptions, locate
 from crnn.models.network import Network
@@ -61,12 +61,12 @@ def load_checkpoint(checkpoint: str | Path, options: ForeignOptions | None = Non
     weights = _weights_in(stored, path)
     if ours:
         options.refuse(path)
-        description = Description.from_plain(stored, path)
+        description, training = Description.from_plain(stored, path), migrated(stored, path).get("training")
     else:
-        description = _describe_foreign(weights, options, path)
+        description, training = _describe_foreign(weights, options, path), None
     network = description.spec.build(description.alphabet.num_classes).float()
     _fill(network, weights, path)
-    return Checkpoint(description, network.eval(), stored.get("training") if ours else None)
+    return Checkpoint(description, network.eval(), training)
 
 
 def without_counts(checkpoint: Checkpoint, option: str) -> Checkpoint:

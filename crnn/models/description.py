@@ -99,7 +99,7 @@ class Description:
     @classmethod
     def from_plain(cls, stored: dict[str, Any], path: Path) -> "Description":
         try:
-            stored = _migrated(stored, path)
+            stored = migrated(stored, path)
             sizes = stored["network"]
             if sizes["name"] not in by_network():
                 raise CrnnError(f"{path} holds a {sizes['name']} network, unknown here; upgrade crnn")
@@ -115,11 +115,14 @@ class Description:
             raise CrnnError(f"{path} is damaged: its description lacks or garbles {error}") from error
 
 
-def _migrated(stored: dict[str, Any], path: Path) -> dict[str, Any]:
+def migrated(stored: dict[str, Any], path: Path) -> dict[str, Any]:
     """The one place that knows earlier formats. A field that a format lacks takes its default."""
     if stored["version"] > FORMAT_VERSION:
         raise CrnnError(
             f"{path} has format version {stored['version']}, and this crnn reads up to {FORMAT_VERSION}; "
             "upgrade crnn"
         )
-    return stored | {"decoding": {}} if stored["version"] == 1 else stored
+    if stored["version"] == 1:
+        training = stored.get("training")
+        stored = stored | {"decoding": {}, "training": training and training | {"start": None}}
+    return stored

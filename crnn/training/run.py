@@ -143,7 +143,7 @@ class Run:
 
     def _weights_to_blend(self, start: Checkpoint, continues: bool) -> dict[str, Tensor] | None:
         if start.training and continues:
-            return start.training.get("start")
+            return start.training["start"]
         if not (self.config.finetune.checkpoint and self.config.finetune.blend):
             return None
         if not self.datasets.validation:
