@@ -55,9 +55,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _in_lines(files: list[str], args: argparse.Namespace) -> _Found:
-    for file, result in zip(
-        files, load_recognizer(args).stream(files, **decoding_options(args)), strict=True
-    ):
+    results = load_recognizer(args).stream(files, **decoding_options(args))
+    for file, result in zip(files, results, strict=True):
         if not isinstance(result, CrnnError) and result.several_lines:
             log.warning("%s looks like several lines of text; to read a page, add --detector FILE.onnx", file)
         yield file, result, {}
