@@ -121,7 +121,9 @@ def _is_space_between(one: Row, other: Row, table: np.ndarray, upright: np.ndarr
     distances = np.abs(middles - one.middle) / height
     is_near = (distances > _SAME_ROW) & (distances < 2 * _WIDEST_PITCH)
     is_bridge = is_near & (lefts < one.right - height) & (rights > other.left + height)
-    aligned = np.count_nonzero(is_near & (np.abs(lefts - other.left) < _ALIGNED * height))
+    aligned = np.count_nonzero(
+        is_near & (np.minimum(np.abs(lefts - other.left), np.abs(rights - one.right)) < _ALIGNED * height)
+    )
     return height < 1.3 * _SAME_SIZE * min(one.height, other.height) and aligned <= is_bridge.sum() / 2
 
 
@@ -129,8 +131,8 @@ def blocks_of(rows: list[Row], flat: np.ndarray, only_lone_rows: bool = False) -
     """Rows of one size that stand evenly one under another, aligned, with no rule between them."""
     lefts, rights, middles, heights = measures(rows)
     # A paragraph's last word may stand within the indent of the row above.
-    is_last = [wording.ends_sentence(row.text) for row in rows]
-    rights = np.maximum(rights, lefts + 3 * heights * is_last)
+    is_word = [not wording.is_numeric(row.text) for row in rows]
+    rights = np.maximum(rights, lefts + 3 * heights * is_word)
     under: dict[int, list[int]] = {}
     counts_above = np.zeros(len(rows), int)
     for index, row in enumerate(rows):

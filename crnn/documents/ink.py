@@ -11,6 +11,7 @@ from crnn.documents.bands import Band, coverage, main_direction, values_at, weig
 
 _WORKING_HEIGHT, _WORKING_PIXELS = 24, 16_000_000  # A line's height and a page's size, at most.
 _FAINTEST_RULE, _MARK_CONTRAST = 24, 0.35  # In grey levels, and as a share of the text's contrast.
+_SHORTEST_GUTTER, _WIDEST_GUTTER, _NARROWEST_COLUMN = 5, 2.5, 4
 _FEWEST_MARKS = 6
 _LEVEL = np.cos(np.radians(10))
 # The lengths below are in line heights.
@@ -76,15 +77,14 @@ class Ink:
         return bool((_sizes(self._stray).max(1) > _LARGEST_DOT * self._height).sum() >= _FEWEST_MARKS)
 
     def bands(self) -> list[Band]:
-        """With their final marks, cut at rules and leaders, and followed by guesses at lone digits."""
-        bands = []
+        """With their final marks, cut at gutters, rules and leaders, and with guesses at lone digits."""
+        bands, gutters = [], self._gutters()
         for band in self._bands:
             if abs(band.direction.real) < _LEVEL:
                 bands.append(band)
             else:
-                bands += self._parts(
-                    _extended(band if band.direction.real > 0 else band.reversed(), self._stray)
-                )
+                band = _extended(band if band.direction.real > 0 else band.reversed(), self._stray)
+                bands += [part for each in _columns_of(band, gutters) for part in self._parts(each)]
         bands += self._lone_digits(bands)
         return [band.moved(1 / self._factor, -self._offset / self._factor) for band in bands]
 
@@ -125,6 +125,22 @@ class Ink:
             for left, top, right, bottom in rows
         ]
         return rows[np.array([self._ink[each].sum() <= 1.3 * dots[each].sum() for each in around], bool)]
+
+    def _gutters(self) -> np.ndarray:
+        """Where white runs down between text, a character wide. The detector reads across so narrow a gap."""
+        heights = _sizes(self._marks)[values_at(self._owners, _centres(self._marks)) > 0, 1]
+        character = np.quantile(heights, 0.95) if len(heights) else 0
+        width = round(float(np.clip(character, 0.65 * self._height, self._height))) | 1
+        ink = self._ink.view(np.uint8)
+        white = cv2.morphologyEx(
+            1 - ink, cv2.MORPH_OPEN, np.ones((self._pixels(_SHORTEST_GUTTER), width), np.uint8)
+        )
+        rows = cv2.dilate(ink, np.ones((self._pixels(0.3), 1), np.uint8))
+        between = white & cv2.morphologyEx(
+            rows, cv2.MORPH_CLOSE, np.ones((1, self._pixels(_WIDEST_GUTTER)), np.uint8)
+        )
+        flanked = cv2.boxFilter(between, cv2.CV_16U, (1, self._pixels(3 * _SHORTEST_GUTTER)), normalize=False)
+        return (white > 0) & (flanked > _SHORTEST_GUTTER / 2 * self._height)
 
     def _parts(self, band: Band) -> Iterator[Band]:
         """What is left of a band between the leaders that it holds and the rules that cross it."""
@@ -193,6 +209,21 @@ def _levelled(grey: Image.Image, direction: complex, scale: float) -> tuple[np.n
         fillcolor=int(np.median(np.asarray(grey)[::16, ::16])),
     )
     return np.asarray(level), factor, offset
+
+
+def _columns_of(band: Band, gutters: np.ndarray) -> Iterator[Band]:
+    """A short first part stays, as it may be a list's marker or half of a label."""
+    start, end, margin = 0.0, band.length, band.height / 6
+    is_inside = values_at(gutters, band.at(np.arange(band.length)))
+    for left, right in np.flatnonzero(np.diff(is_inside, prepend=False, append=False)).reshape(-1, 2):
+        if right >= band.length and left - start > band.height / 2:
+            end = min(end, left + margin)
+        elif not left and band.length - right > band.height / 2:
+            start = max(0, right - margin)
+        elif left - start > _NARROWEST_COLUMN * band.height:
+            yield band.part(start, left + margin)
+            start = right - margin
+    yield band.part(start, end)
 
 
 def _extended(band: Band, stray: np.ndarray) -> Band:

@@ -87,13 +87,13 @@ class Orderer:
         gutters = [(_end(left, _X), _start(right, _X)) for left, right in pairwise(_runs(bands[seed], _X))]
         reached = []
         for onward in (bands[:seed][::-1], bands[seed + 1 :]):
-            count = 0
-            while (
-                count < len(onward)
-                and (narrowed := _narrowed(gutters, onward[count]))
-                and not self._are_options(onward[count])
-            ):
-                gutters, count = narrowed, count + 1
+            count, inner = 0, bands[seed]
+            for band in onward:
+                narrowed = _narrowed(gutters, band)
+                is_new_grid = len(narrowed) < len(gutters) and _gap(inner, band) > _APART * self._height
+                if not narrowed or is_new_grid or self._are_options(band):
+                    break
+                gutters, count, inner = narrowed, count + 1, band
             reached.append(self._without_margins([bands[seed], *onward], count))
         return seed - reached[0], seed + reached[1] + 1
 

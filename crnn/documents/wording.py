@@ -61,7 +61,7 @@ def is_field(text: str) -> bool:
 
 def first_word_width(text: str) -> float:
     """The room that the line before needed for it, in character heights. No line starts with a comma."""
-    word = re.match(r"[“‘（《「(]*(?:[!-~]+|.)[，。、；：！？”’）》」]*", text)
+    word = re.match(r"[“‘（《「(—]*(?:[!-~]+|.)[，。、；：！？”’）》」]*", text)
     return sum(1 if _is_wide(char) else 0.55 for char in word[0]) + 0.3 * word[0].isascii() if word else 1
 
 
