@@ -32,7 +32,7 @@ def _check(picture: pdfium.PdfImage) -> None:
     if filters[-1:] == ["CCITTFaxDecode"]:
         _check_holes(bytes(picture.get_data(decode_simple=True)))
     try:
-        picture.get_bitmap().close()
+        picture.get_bitmap()
     except pdfium.PdfiumError:
         raise ValueError("it cannot be decoded") from None
 

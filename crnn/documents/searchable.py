@@ -18,6 +18,8 @@ from crnn.documents.text_layer import TextLayer
 from crnn.errors import CrnnError
 from crnn.files.images import PDF_HEADER_WITHIN, ImageSource, file_bytes, pdf_start
 
+_MOSTLY_TEXT = 0.2  # A page is left alone if its own text lacks no more than this share.
+
 
 def write_searchable(pages: Iterable[Page], file: Any, document: ImageSource, password: str | None) -> None:
     pages = iter(pages)
@@ -74,7 +76,9 @@ def _opened(file: Any, password: str | None) -> pikepdf.Pdf:
 
 
 def _add_text(pdf: pikepdf.Pdf, layer: TextLayer, page: Page) -> None:
-    if not (lines := [line for line in page.lines if not line.is_embedded]):
+    lines = [line for line in page.lines if not line.is_embedded]
+    new, whole = (sum(len(line.reading.text) for line in each) for each in (lines, page.lines))
+    if new <= _MOSTLY_TEXT * whole:
         return
     target = pdf.pages[page.number - 1]
     # Pages may share their resources.

@@ -77,9 +77,9 @@ def test_a_damaged_scan_is_its_pages_error(data, filter, damage):
     ],
     ids=lambda picture: picture[1],
 )
-def test_a_writers_quirks_are_no_damage(picture):
+def test_a_writers_quirks_are_no_damage(picture, caplog):
     (page,) = pages_of(pdf(scan(*picture[:2], BUSY.size, *picture[2:])))
-    assert not isinstance(page, PageError) and np.ptp(np.asarray(page)) > 200
+    assert not isinstance(page, PageError) and np.ptp(np.asarray(page)) > 200 and not caplog.records
 
 
 def test_the_rest_of_a_damaged_document_is_read(reader, cli, tmp_path):
