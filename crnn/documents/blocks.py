@@ -10,7 +10,7 @@ from crnn.documents import wording
 
 # Lengths are in line heights.
 _SAME_ROW, _SAME_SIZE, _ALIGNED = 0.4, 1.4, 0.45
-_WIDEST_SPACE, _PLAIN_SPACE = 1.5, 0.9
+_WIDEST_SPACE, _PLAIN_SPACE = 1.5, 0.45
 _WIDEST_PITCH, _TIGHT_PITCH, _EXTRA_PITCH = 2.4, 1.5, 0.3  # From one row's middle to the next one's.
 _INDENT, _DEEPEST_INDENT = 0.7, 4
 _LONG, _VERY_LONG = 8, 12
@@ -71,7 +71,7 @@ def rows_of(pieces: list[Row], marks: Marks) -> list[Row]:
     for chain in _chains({first: second for second, first in following.items()}, len(pieces)):
         text, parts = pieces[chain[0]].text, [pieces[index] for index in chain]
         for one, other in pairwise(parts):
-            is_apart = other.left - one.right > _PLAIN_SPACE * one.height
+            is_apart = other.left - one.right > _PLAIN_SPACE * one.height and not wording.ends_clause(text)
             text = f"{text} {other.text}" if is_apart else wording.joined(text, other.text, False)
         widest, lines = (
             max(parts, key=lambda part: part.width),
@@ -116,7 +116,7 @@ def _is_space_between(one: Row, other: Row, table: np.ndarray, upright: np.ndarr
     )
     if gap > _WIDEST_SPACE * height or is_ruled.any():
         return False
-    if wording.is_marker(one.text):
+    if wording.is_marker(one.text) and not wording.is_numeric(other.text):
         return True
     distances = np.abs(middles - one.middle) / height
     is_near = (distances > _SAME_ROW) & (distances < 2 * _WIDEST_PITCH)

@@ -1,7 +1,9 @@
 """Finding and reading the lines of one drawn page."""
 
+import re
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 from PIL import Image
@@ -22,7 +24,8 @@ if TYPE_CHECKING:
     from crnn.documents.pdf_text import TextLine
 
 _SURE = 0.9  # Confidence.
-_CHECKED_LINES, _AGREEMENT, _UNMAPPED = 5, 50, 0.1
+_CHECKED_LINES, _AGREEMENT = 5, 50  # The second is a percentage of characters.
+_UNMAPPED = re.compile("[\ufffd\ue000-\uf8ff]")
 
 
 class Line(NamedTuple):
@@ -39,13 +42,12 @@ def lines_of(
 ) -> tuple[list[Line], Rules]:
     """`embedded` is a PDF's own text. It knows no constraint on the decoding, so then its lines are read."""
     pixels, grey, reader = np.asarray(page), page.convert("L"), replace(reader, is_upright=True)
-    lines = [_as_read(line, pixels) for line in embedded]
-    lines = lines if _is_good(lines, reader) else []
+    lines = _trusted([_as_read(line, pixels) for line in embedded], reader) if embedded else []
     if is_constrained:
         readings = reader.stream(line.image for line in lines)
         lines = [line._replace(reading=reading) for line, reading in zip(lines, readings, strict=True)]
     known = [line.cut.band for line in lines]
-    if known and not (ink := Ink(grey, known)).has_other_print():
+    if known and len(known) == len(embedded) and not (ink := Ink(grey, known)).has_other_print():
         return lines, ink.rules()
     cuts, rules = _detected(pixels, grey, detector, reader.engine, [line.cut for line in lines])
     images = [cut.image(pixels) for cut in cuts]
@@ -88,23 +90,31 @@ def _as_read(line: "TextLine", pixels: np.ndarray) -> Line:
     return Line(line.cut, image, Reading(line.text, 1.0, chars, is_column), True)
 
 
-def _is_good(lines: list[Line], reader: Reader) -> bool:
-    """Whether a PDF's text says what the page shows. A broken font or an earlier OCR can give garbage."""
-    texts = {
-        index: line.reading.text for index, line in enumerate(lines) if isinstance(line.reading, Reading)
-    }
-    whole = "".join(texts.values())
-    if sum(char == "\ufffd" or "\ue000" <= char <= "\uf8ff" for char in whole) >= _UNMAPPED * len(whole):
-        return False
-    longest = sorted(texts, key=lambda index: -lines[index].cut.band.length)[: 4 * _CHECKED_LINES]
-    longest = longest[:: max(1, len(longest) // _CHECKED_LINES)]
-    plain = replace(reader, decoder=Decoder(reader.engine.description.alphabet))
-    votes = [
-        fuzz.ratio(reading.text.replace(" ", ""), texts[index].replace(" ", "")) > _AGREEMENT
-        for index, reading in zip(longest, plain.stream(lines[index].image for index in longest), strict=True)
+def _trusted(lines: list[Line], reader: Reader) -> list[Line]:
+    """A PDF's lines that say what the page shows. A broken font or an earlier OCR can give garbage."""
+    alphabet = reader.engine.description.alphabet
+    texts = [
+        "".join(line.reading.text.split()) if isinstance(line.reading, Reading) else "" for line in lines
+    ]
+    odd = [
+        at
+        for at, text in enumerate(texts)
+        if _UNMAPPED.search(text) or 3 * sum(char not in alphabet for char in text) > len(text)
+    ]
+    longest = sorted(set(range(len(lines))) - set(odd), key=lambda at: -len(texts[at]))[: 4 * _CHECKED_LINES]
+    checked = odd + longest[:: max(1, len(longest) // _CHECKED_LINES)]
+    readings = replace(reader, decoder=Decoder(alphabet)).stream(lines[at].image for at in checked)
+    agrees = {
+        at: fuzz.ratio(normalize("NFKC", reading.text), normalize("NFKC", texts[at])) > _AGREEMENT
+        and not _UNMAPPED.search(texts[at])
+        for at, reading in zip(checked, readings, strict=True)
         # A script that the model lacks proves nothing.
         if isinstance(reading, Reading)
-        and len(reading.chars) > 3
+        and len(reading.chars) > 2
         and np.mean([each.confidence for each in reading.chars]) > _SURE
-    ]
-    return 2 * sum(votes) >= len(votes)
+    }
+    votes = [agrees[at] for at in longest if at in agrees]
+    if 2 * sum(votes) < len(votes):
+        return []
+    wrong = {at for at in odd if not agrees.get(at, 2 * len(_UNMAPPED.findall(texts[at])) < len(texts[at]))}
+    return [line for at, line in enumerate(lines) if at not in wrong]

@@ -56,7 +56,12 @@ def text_lines(page: pdfium.PdfPage, size: tuple[int, int]) -> list[TextLine]:
             )
         runs[-1].append(glyph)
         has_space = False
-    return [_line(part) for run in runs for part in _between_leaders(run)]
+    is_vertical = 2 * sum(len(run) for run in runs if _is_column(run)) > sum(map(len, runs))
+    return [
+        _line(part, _is_column(part) or (is_vertical and len(part) < 3 and _is_chinese(part[0].text)))
+        for run in runs
+        for part in _between_leaders(run)
+    ]
 
 
 def _glyphs(page: pdfium.PdfPage, size: tuple[int, int]) -> Iterator[_Glyph | None]:
@@ -117,11 +122,17 @@ def _follows(run: list[_Glyph], glyph: _Glyph) -> bool:
     last = run[-1]
     step = (glyph.centre - last.centre) / last.right / max(last.size, glyph.size)
     in_row = abs(step.imag) < 0.5 and step.real > -0.5 and _gap(last, glyph) < _WIDEST_SPACE
-    # Vertical text is set solid. Rows of one character, as in a table, are further apart.
-    in_column = abs(step.real) < 0.3 and 0.5 < step.imag < 1.15 and not (last.text + glyph.text).isascii()
-    return abs(glyph.right - last.right) < 0.1 and (
-        in_row or in_column if len(run) == 1 else in_column if _is_column(run) else in_row
+    if abs(glyph.right - last.right) > 0.1:
+        return False
+    # Vertical text is set solid, but its marks stand in corners. Rows of one character are further apart.
+    if _is_column(run) or (
+        len(run) == 1 and _is_chinese(glyph.text) and not glyph.text.isalnum() and step.imag > 0.15
+    ):
+        return abs(step.real) < 0.9 and 0.15 < step.imag < 1.8
+    starts_column = (
+        abs(step.real) < 0.3 and 0.5 < step.imag < 1.15 and _is_chinese(last.text) | _is_chinese(glyph.text)
     )
+    return in_row or (len(run) == 1 and starts_column)
 
 
 def _gap(one: _Glyph, other: _Glyph) -> float:
@@ -132,7 +143,7 @@ def _gap(one: _Glyph, other: _Glyph) -> float:
 
 def _is_column(run: list[_Glyph]) -> bool:
     step = (run[-1].centre - run[0].centre) / run[0].right
-    return step.imag > max(abs(step.real), run[0].size / 2)
+    return step.imag > max(abs(step.real) / 2, run[0].size / 2)
 
 
 def _is_chinese(char: str) -> bool:
@@ -147,8 +158,8 @@ def _between_leaders(run: list[_Glyph]) -> Iterator[list[_Glyph]]:
             yield run[start : start + length]
 
 
-def _line(run: list[_Glyph]) -> TextLine:
-    is_column, size = _is_column(run), float(np.median([glyph.size for glyph in run]))
+def _line(run: list[_Glyph], is_column: bool) -> TextLine:
+    size = float(np.median([glyph.size for glyph in run]))
     forward = run[0].right * (1j if is_column else 1)
     centres = np.array([glyph.centre for glyph in run]) / forward
     halves = np.array([glyph.size if is_column else glyph.width for glyph in run]) / 2

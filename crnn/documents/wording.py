@@ -8,6 +8,7 @@ _MARKER = re.compile(
     rf"\s*(?:[(（\[【]{_NUMBER}[)）\]】]|{_NUMBER}(?:[、)）]|[.．](?!\d))|[•●○■□◆◇▪►★※①-⒛]|[·*–-](?=\s|$)"
     r"|第[\d一二三四五六七八九十百]+[章节節条條](?=\s|$))\s*"
 )
+_LONGEST_WORD = 14  # A longer one is a path or a formula, after which any line would count as full.
 _CLOSERS = r"[\"'”’」』)）]*\s*$"
 
 
@@ -17,7 +18,8 @@ def starts_item(text: str) -> bool:
 
 
 def is_marker(text: str) -> bool:
-    return bool(_MARKER.fullmatch(text))
+    """An item's or a section's number, or a bullet, with nothing after it."""
+    return bool(_MARKER.fullmatch(text) or re.fullmatch(r"(?:\d\d?|[A-Z])(?:\.\d\d?)+", text))
 
 
 def is_next_item(first: str, second: str) -> bool:
@@ -62,7 +64,8 @@ def is_field(text: str) -> bool:
 def first_word_width(text: str) -> float:
     """The room that the line before needed for it, in character heights. No line starts with a comma."""
     word = re.match(r"[“‘（《「(—]*(?:[!-~]+|.)[，。、；：！？”’）》」]*", text)
-    return sum(1 if _is_wide(char) else 0.55 for char in word[0]) + 0.3 * word[0].isascii() if word else 1
+    chars = word[0][:_LONGEST_WORD] if word else " "
+    return sum(1 if _is_wide(char) else 0.55 for char in chars) + 0.3 * chars.isascii()
 
 
 def joined(first: str, second: str, is_line_break: bool = True) -> str:
