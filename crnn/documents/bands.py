@@ -1,6 +1,6 @@
 """The shape of a line on a page: a band along a straight or a bent centre line."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -63,7 +63,13 @@ class Band:
         width, height = max(1, round(self.length)), max(1, round(self.height))
         along = (np.arange(width) + 0.5) * self.length / width
         down = ((np.arange(height) + 0.5) / height - 0.5) * self.height
-        places = as_pairs(self.at(along[None], down[:, None]).astype(np.complex64)) - np.float32(0.5)
+        middles = (self.at(along) - (0.5 + 0.5j)).astype(
+            np.complex64
+        )  # A pixel's index is its centre's place.
+        normals = (self.at(along, 1) - self.at(along)).astype(np.complex64)
+        places = (
+            (middles + normals * down.astype(np.float32)[:, None]).view(np.float32).reshape(height, width, 2)
+        )
         pieces = np.array_split(places, width // _LONGEST_CROP + 1, 1)
         return np.hstack([_sampled(pixels, piece) for piece in pieces])
 
@@ -79,6 +85,27 @@ def _sampled(pixels: np.ndarray, places: np.ndarray) -> np.ndarray:
 
 def as_pairs(points: np.ndarray) -> np.ndarray:
     return np.stack((points.real, points.imag), -1)
+
+
+def contours_of(mask: np.ndarray) -> list[np.ndarray]:
+    """The outer edge of each connected part, also of one that stands in a hole of another."""
+    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    return [contour for contour in contours if cv2.contourArea(contour, True) <= 0]
+
+
+def boxes_of(mask: np.ndarray) -> np.ndarray:
+    """(N, 4): the left, top, right and bottom of each connected part."""
+    boxes = np.array([*map(cv2.boundingRect, contours_of(mask))], int).reshape(-1, 4)
+    return np.hstack((boxes[:, :2], boxes[:, :2] + boxes[:, 2:]))
+
+
+def parts_of(mask: np.ndarray) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
+    """Each connected part's rows and columns, and its own pixels within them."""
+    for contour in contours_of(mask):
+        left, top, width, height = cv2.boundingRect(contour)
+        window, inside = np.s_[top : top + height, left : left + width], np.zeros((height, width), np.uint8)
+        cv2.drawContours(inside, [contour], 0, (1,), cv2.FILLED, offset=(-left, -top))
+        yield window, (inside & mask[window]) > 0
 
 
 def coverage(bands: Sequence[Band], shape: tuple[int, ...], scale: float = 1) -> np.ndarray:

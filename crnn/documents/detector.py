@@ -11,7 +11,7 @@ import numpy as np
 import yaml
 
 from crnn.cores import reading_threads
-from crnn.documents.bands import Band, coverage, outside, values_at
+from crnn.documents.bands import Band, boxes_of, coverage, outside, values_at
 from crnn.documents.regions import Settings, bands_of
 from crnn.errors import CrnnError
 from crnn.models.locate import locate_detector
@@ -20,9 +20,10 @@ from crnn.models.sessions import open_session
 
 _FIRST_PIXELS = 1_500_000  # The first pass sees A4 at 125 dpi.
 _SHORT_SIDE, _MOST_ENLARGED = 736, 2  # Small pages are enlarged, and long strips stay this wide.
-_TILE, _OVERLAP, _GRID = 1536, 96, 32  # The network takes multiples of the last.
+_TILE, _OVERLAP, _GRID = 1536, 64, 32  # The network takes multiples of the last.
 _THINNEST = 11  # The height from which a line is found reliably, in the pixels that the network sees.
 _FINE_MARKS, _FINE_CONTRAST = (4, 2 * _THINNEST), 30  # The sizes and the contrast of small print's strokes.
+_BLANK = 24  # A cell whose grey levels differ by less is bare paper, unless the whole page is faint.
 _FEWEST_MARKS = 8  # In a square of two cells of the grid.
 
 
@@ -44,7 +45,8 @@ class Detector:
         short, area = min(page.shape[:2]), math.prod(page.shape[:2])
         fitting = math.sqrt(_FIRST_PIXELS / area)
         scale = min(max(1, _SHORT_SIDE / short), max(fitting, min(1, _SHORT_SIDE / short)), _MOST_ENLARGED)
-        bands = self._find(*_scaled(page, scale), scale)
+        pixels, grey = _scaled(page, scale)
+        bands = self._find(pixels, grey, scale, _not_blank(grey))
         seen_at = [scale] * len(bands)
         while scale < 0.75:
             scale = 1 if scale > 0.35 else 2 * scale
@@ -62,12 +64,8 @@ class Detector:
                 )
         return bands
 
-    def _find(
-        self, pixels: np.ndarray, grey: np.ndarray, scale: float, wanted: np.ndarray | None = None
-    ) -> list[Band]:
+    def _find(self, pixels: np.ndarray, grey: np.ndarray, scale: float, wanted: np.ndarray) -> list[Band]:
         """`wanted` tells which cells of the grid to look at. Tiles give one map, so no line is cut."""
-        if wanted is None:
-            wanted = np.ones(-(-np.array(grey.shape) // _GRID), bool)
         chances = np.zeros(grey.shape, np.float32)
         for top, bottom, left, right in _tiles(wanted):
             y, x = max(0, top - _OVERLAP), max(0, left - _OVERLAP)
@@ -116,6 +114,14 @@ def _scaled(page: np.ndarray, scale: float) -> tuple[np.ndarray, np.ndarray]:
     return page, cv2.cvtColor(page, cv2.COLOR_RGB2GRAY)
 
 
+def _not_blank(grey: np.ndarray) -> np.ndarray:
+    """For each cell of the grid."""
+    soft = np.pad(cv2.blur(grey, (2, 2)), [(0, -side % _GRID) for side in grey.shape], "edge")
+    cells = soft.reshape(-1, _GRID, soft.shape[1] // _GRID, _GRID)
+    ranges = cells.max(1).max(2) - cells.min(1).min(2)
+    return ranges > min(_BLANK, ranges.max() // 4)
+
+
 def _tiles(wanted: np.ndarray) -> Iterator[tuple[int, int, int, int]]:
     """Top, bottom, left and right of tiles that do not overlap and hold all the wanted cells."""
     cuts = [np.linspace(0, cells, math.ceil(cells * _GRID / _TILE) + 1).astype(int) for cells in wanted.shape]
@@ -134,13 +140,14 @@ def _small_print(grey: np.ndarray, bands: list[Band], is_thick: np.ndarray) -> t
     """Which bands need no closer look, and which cells of the grid have many small marks outside those."""
     paper = cv2.blur(grey, (2 * _THINNEST + 1,) * 2)
     stands_out = cv2.subtract(paper, grey) if np.median(grey[::8, ::8]) > 100 else cv2.subtract(grey, paper)
-    _, _, stats, centres = cv2.connectedComponentsWithStats((stands_out > _FINE_CONTRAST).view(np.uint8))
-    sizes, points = stats[1:, 2:4].max(1), centres[1:] @ (1, 1j)
+    boxes = boxes_of(stands_out > _FINE_CONTRAST)
+    sides, points = boxes[:, 2:] - boxes[:, :2], boxes @ (0.5, 0.5j, 0.5, 0.5j)
+    sizes = sides.max(1)
     owners, largest = values_at(coverage(bands, grey.shape), points), np.zeros(len(bands) + 1)
     np.maximum.at(largest, owners, sizes)
     # From afar, several rows of small print pass for one line.
     is_sure = is_thick & (largest[1:] >= 0.35 * np.array([band.height for band in bands]))
-    is_fine = (sizes >= _FINE_MARKS[0]) & (sizes <= _FINE_MARKS[1]) & (stats[1:, 2:4].min(1) > 1)
+    is_fine = (sizes >= _FINE_MARKS[0]) & (sizes <= _FINE_MARKS[1]) & (sides.min(1) > 1)
     points = points[is_fine & ~np.append(False, is_sure)[owners]] / _GRID
     counts = np.zeros(-(-np.array(grey.shape) // _GRID), np.float32)
     np.add.at(counts, (points.imag.astype(int), points.real.astype(int)), 1)

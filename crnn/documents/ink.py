@@ -7,16 +7,24 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from crnn.documents.bands import Band, coverage, main_direction, values_at, weighted_median
+from crnn.documents.bands import (
+    Band,
+    boxes_of,
+    coverage,
+    main_direction,
+    parts_of,
+    values_at,
+    weighted_median,
+)
 
-_WORKING_HEIGHT, _WORKING_PIXELS = 24, 16_000_000  # A line's height and a page's size, at most.
+_WORKING_HEIGHT, _WORKING_PIXELS = 20, 16_000_000  # A line's height and a page's size, at most.
 _FAINTEST_RULE, _MARK_CONTRAST = 24, 0.35  # In grey levels, and as a share of the text's contrast.
 _SHORTEST_GUTTER, _WIDEST_GUTTER, _NARROWEST_COLUMN = 5, 2.5, 4
 _FEWEST_MARKS = 6
 _LEVEL = np.cos(np.radians(10))
 # The lengths below are in line heights.
 _SHORTEST_RULE, _SHORTEST_UPRIGHT_RULE, _THICKEST_RULE = 3, 1.6, 0.35
-_LARGEST_DOT, _DOT_GAP, _SHORTEST_LEADER = 0.3, 0.8, 2.5
+_LARGEST_DOT, _DOT_GAP, _SHORTEST_LEADER = 0.36, 0.8, 2.5
 _FINAL_MARK = 0.5  # The largest size of a full stop or a minus sign, and its distance from the band.
 _DIGIT_HEIGHTS, _ALONE = (0.4, 1.3), 0.4
 
@@ -60,8 +68,9 @@ class Ink:
         self._flat_rules = self._rules(faint, ruled, (self._pixels(_SHORTEST_RULE), 1))
         self._upright_rules = self._rules(faint, ruled, (1, self._pixels(_SHORTEST_UPRIGHT_RULE)))
         self._ink = (contrast > max(_FAINTEST_RULE, _MARK_CONTRAST * usual_contrast(bands))) & (ruled == 0)
-        self._marks = _components(self._ink.view(np.uint8))[1]
+        self._marks = boxes_of(self._ink)
         self._stray = self._marks[values_at(self._owners, _centres(self._marks)) == 0]
+        self._dots = self._find_dots()
         self._leaders = self._find_leaders()
 
     def rules(self) -> Rules:
@@ -95,17 +104,16 @@ class Ink:
         """Long, thin runs of ink that are not part of a line of text. Their pixels are set in `ruled`."""
         slack = np.ones((3, 1) if run[0] > 1 else (1, 3), np.uint8)  # A scanned rule wavers.
         runs = cv2.morphologyEx(cv2.dilate(ink, slack), cv2.MORPH_OPEN, np.ones(run[::-1], np.uint8))
-        labels, boxes = _components(runs)
-        is_rule = np.zeros(len(boxes), bool)
-        for index, (left, top, right, bottom) in enumerate(boxes):
-            window = np.s_[top:bottom, left:right]
-            own = labels[window] == index + 1
+        boxes = []
+        for window, own in parts_of(runs):
             is_thin = own.sum() / max(own.shape) <= _THICKEST_RULE * self._height + 2
             if is_thin and (self._owners[window][own] > 0).mean() < 0.7:
-                is_rule[index], ruled[window][own] = True, 1
-        return boxes[is_rule]
+                ruled[window][own] = 1
+                boxes.append((window[1].start, window[0].start, window[1].stop, window[0].stop))
+        return np.array(boxes, int).reshape(-1, 4)
 
-    def _find_leaders(self) -> np.ndarray:
+    def _find_dots(self) -> np.ndarray:
+        """Where small marks have nothing above or below them, as a character's own dots do."""
         dots = np.zeros(self._ink.shape, np.uint8)
         for left, top, right, bottom in self._marks[
             _sizes(self._marks).max(1) <= _LARGEST_DOT * self._height
@@ -116,9 +124,13 @@ class Ink:
                 <= self._ink[top:bottom, left:right].sum()
             ):
                 dots[top:bottom, left:right] = 1
-        rows = _components(
+        return dots
+
+    def _find_leaders(self) -> np.ndarray:
+        dots = self._dots
+        rows = boxes_of(
             cv2.morphologyEx(dots, cv2.MORPH_CLOSE, np.ones((1, self._pixels(_DOT_GAP)), np.uint8))
-        )[1]
+        )
         rows = rows[_sizes(rows)[:, 0] >= _SHORTEST_LEADER * self._height]
         around = [
             np.s_[max(0, top - self._pixels(0.3)) : bottom + 2, left:right]
@@ -139,6 +151,8 @@ class Ink:
         between = white & cv2.morphologyEx(
             rows, cv2.MORPH_CLOSE, np.ones((1, self._pixels(_WIDEST_GUTTER)), np.uint8)
         )
+        # The room after a comma is nearly as wide, so such rows prove nothing.
+        between &= 1 - cv2.dilate(self._dots, np.ones((self._pixels(1.6), self._pixels(2.2)), np.uint8))
         flanked = cv2.boxFilter(between, cv2.CV_16U, (1, self._pixels(3 * _SHORTEST_GUTTER)), normalize=False)
         return (white > 0) & (flanked > _SHORTEST_GUTTER / 2 * self._height)
 
@@ -177,7 +191,7 @@ class Ink:
         ink = self._ink.astype(np.uint8)
         for left, top, right, bottom in self._leaders:
             ink[top:bottom, left:right] = 0
-        groups = _components(cv2.dilate(ink, np.ones((reach, reach), np.uint8)))[1]
+        groups = boxes_of(cv2.dilate(ink, np.ones((reach, reach), np.uint8)))
         covered = coverage(bands, ink.shape)
         guesses = []
         for box, centre, (width, height) in zip(
@@ -236,12 +250,6 @@ def _extended(band: Band, stray: np.ndarray) -> Band:
         is_near = (past > 0) & (past - sizes[:, 0] / 2 < reach) & (np.abs(centres.imag - end.imag) < reach)
         extras.append((past + sizes[:, 0] / 2 + 0.2 * band.height)[is_small & is_near].max(initial=0))
     return band.part(-extras[0], band.length + extras[1]) if any(extras) else band
-
-
-def _components(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each pixel's label, and the boxes of the labels from 1."""
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
-    return labels, np.hstack((stats[1:, :2], stats[1:, :2] + stats[1:, 2:4]))
 
 
 def _sizes(boxes: np.ndarray) -> np.ndarray:

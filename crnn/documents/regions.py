@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from crnn.documents.bands import Band, main_direction, values_at, weighted_median
+from crnn.documents.bands import Band, main_direction, parts_of, values_at, weighted_median
 
 # Lengths are in thicknesses of the core, which is about two fifths of the text's height.
 _ELONGATED = 3.5  # A shorter core does not show its direction.
@@ -88,13 +88,10 @@ def bands_of(chances: np.ndarray, grey: np.ndarray, settings: Settings) -> list[
 def _regions(chances: np.ndarray, threshold: float, dilates: bool = False) -> Iterator[np.ndarray]:
     """The pixels' centres of each connected region."""
     mask = (chances > threshold).view(np.uint8)
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(
-        cv2.dilate(mask, np.ones((2, 2), np.uint8)) if dilates else mask
-    )
-    for label, (left, top, width, height, area) in enumerate(stats[1:], start=1):
-        if area >= _SMALLEST_AREA:
-            y, x = np.nonzero(labels[top : top + height, left : left + width] == label)
-            yield x + 1j * y + complex(left + 0.5, top + 0.5)
+    for (rows, columns), own in parts_of(cv2.dilate(mask, np.ones((2, 2), np.uint8)) if dilates else mask):
+        y, x = np.nonzero(own)
+        if len(x) >= _SMALLEST_AREA:
+            yield x + 1j * y + complex(columns.start + 0.5, rows.start + 0.5)
 
 
 def _branches(core: _Core, chances: np.ndarray) -> list[_Core]:

@@ -97,6 +97,17 @@ def test_the_ink_gives_back_a_digit_and_a_full_stop_and_parts_cells():
     assert digit.is_guess and abs(digit.centre.mean() - (508 + 160j)) < 5
 
 
+def test_lines_are_parted_at_a_narrow_gutter_but_not_at_commas_in_a_row():
+    def parts(text):
+        page = page_of((560, 300), *rows([text] * 6, 40))
+        return len(Ink(page, [Band(np.array([36, 520]) + 1j * y, 32) for y in range(40, 280, 42)]).bands())
+
+    assert (parts("每位读者可以借书　期限延长到三十天"), parts("每位读者可以借书，期限延长到三十天")) == (
+        12,
+        6,
+    )
+
+
 def test_leader_dots_go_and_page_numbers_stay(reader):
     entries = {"第一章开放时间": "1", "第二章借阅规则": "7", "第三章交纳费用": "23"}
     numbers = [(number, 560, 60 + 50 * at) for at, number in enumerate(entries.values())]

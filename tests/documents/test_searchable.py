@@ -169,6 +169,17 @@ def test_a_scan_is_read_beside_a_stamped_line_and_under_garbage(reader):
     assert [page.text for page in reader.pages(with_lines(JPEG, line_at("fl#iii*Pj@]+", 65, 70)))] == [TEXT]
 
 
+def test_vertical_text_in_a_pdf_is_taken_in_columns(reader):
+    codes = [text.encode("utf-16-be") for text in (TEXT, OTHER)]
+    _, _, font, unused = typeset(b"", "STSong-Light", "UniGB-UCS2-V", "GB1")
+    content = f"BT /F 14 Tf 60 160 Td <{codes[1].hex()}> Tj 24 0 Td <{codes[0].hex()}> Tj ET"
+    lines = list(reader.read(pdf(((150, 180), content, font, unused))))
+    assert [(line.reading.text, line.reading.vertical, line.is_embedded) for line in lines] == [
+        (TEXT, True, True),
+        (OTHER, True, True),
+    ]
+
+
 def test_a_locked_pdf_stays_locked():
     page = Page(1, None, 520, 300, 200, (Paragraph(TEXT, (), (line_at(TEXT, 60, 60),)),), None, 1)
     data = searchable(b"junk\n" * 400 + pdf(SCAN, password="sesame"), [page], "sesame")
