@@ -230,9 +230,9 @@ def _columns_of(band: Band, gutters: np.ndarray) -> Iterator[Band]:
     start, end, margin = 0.0, band.length, band.height / 6
     is_inside = values_at(gutters, band.at(np.arange(band.length)))
     for left, right in np.flatnonzero(np.diff(is_inside, prepend=False, append=False)).reshape(-1, 2):
-        if right >= band.length and left - start > band.height / 2:
+        if band.length - right < band.height / 2 < left - start:
             end = min(end, left + margin)
-        elif not left and band.length - right > band.height / 2:
+        elif left < band.height / 3 < band.length - right:
             start = max(0, right - margin)
         elif left - start > _NARROWEST_COLUMN * band.height:
             yield band.part(start, left + margin)

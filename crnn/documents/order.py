@@ -93,7 +93,7 @@ class Orderer:
                 is_new_grid = len(narrowed) < len(gutters) and _gap(inner, band) > _APART * self._height
                 if not narrowed or is_new_grid or self._are_options(band):
                     break
-                gutters, count, inner = narrowed, count + 1, band
+                gutters, count, inner = narrowed, count + 1, band if _row_count(band) else inner
             reached.append(self._without_margins([bands[seed], *onward], count))
         return seed - reached[0], seed + reached[1] + 1
 
