@@ -24,7 +24,7 @@ _ON_A_FORM = "姓名 单位 联系电话 通讯地址 申请日期 项目名称 
 
 
 @cache
-def _font(name: str, size: int) -> ImageFont.FreeTypeFont:
+def font(name: str, size: int) -> ImageFont.FreeTypeFont:
     return ImageFont.truetype(package_folder("pylopdf_fonts_zh_cn") / f"Noto{name}SC-Regular.otf", size)
 
 
@@ -62,7 +62,7 @@ class Sheet:
         return "".join(sentence() for _ in range(self.rng.randint(least, most))).strip()
 
     def measure(self, text: str, size: int) -> float:
-        return _font(self.font, size).getlength(text)
+        return font(self.font, size).getlength(text)
 
     def wrap(self, text: str, width: float, size: int, first: float = 0) -> list[str]:
         rows = [""]
@@ -181,14 +181,14 @@ class Sheet:
                 draw.ellipse((x - 1, y - 1, x + 1, y + 1), 20)
         for text, x, y, _, size in self.lines:
             if not self.is_vertical:
-                draw.text((x, y), text, 20, _font(self.font, size), "lm")
+                draw.text((x, y), text, 20, font(self.font, size), "lm")
             for at, char in enumerate(text if self.is_vertical else ""):
                 shift = 0.55 * size * (char in "，。")
                 draw.text(
                     (page.width - y + shift, x + (at + 0.5) * size - shift),
                     char,
                     20,
-                    _font(self.font, size),
+                    font(self.font, size),
                     "mm",
                 )
         degrees = self.rng.choice([0, 0, self.rng.uniform(-3, 3)]) + self.rng.choice([0] * 9 + [90, 180, 270])

@@ -1,6 +1,7 @@
 """What the detector leaves out, found in the page's ink: rules, leader dots, final marks and lone digits."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
@@ -24,7 +25,8 @@ _FEWEST_MARKS = 6
 _LEVEL = np.cos(np.radians(10))
 # The lengths below are in line heights.
 _SHORTEST_RULE, _SHORTEST_UPRIGHT_RULE, _THICKEST_RULE = 3, 1.6, 0.35
-_LARGEST_DOT, _DOT_GAP, _SHORTEST_LEADER = 0.36, 0.8, 2.5
+_LARGEST_DOT, _DOT_GAP, _SHORTEST_LEADER = 0.25, 0.8, 2.5
+_LARGEST_COMMA = 0.36
 _FINAL_MARK = 0.5  # The largest size of a full stop or a minus sign, and its distance from the band.
 _DIGIT_HEIGHTS, _ALONE = (0.4, 1.3), 0.4
 
@@ -53,7 +55,8 @@ class Ink:
     """A page's ink, turned so that its lines are level. Boxes are (N, 4): left, top, right, bottom."""
 
     def __init__(self, grey: Image.Image, bands: list[Band]) -> None:
-        height = weighted_median(np.array([band.height for band in bands]), _weights(bands))
+        heights = np.array([band.height for band in bands])
+        height = weighted_median(heights, _weights(bands) / heights)  # That of most characters.
         level, self._factor, self._offset = _levelled(
             grey, direction_of(bands), min(1, _WORKING_HEIGHT / height)
         )
@@ -70,7 +73,6 @@ class Ink:
         self._ink = (contrast > max(_FAINTEST_RULE, _MARK_CONTRAST * usual_contrast(bands))) & (ruled == 0)
         self._marks = boxes_of(self._ink)
         self._stray = self._marks[values_at(self._owners, _centres(self._marks)) == 0]
-        self._dots = self._find_dots()
         self._leaders = self._find_leaders()
 
     def rules(self) -> Rules:
@@ -83,7 +85,7 @@ class Ink:
 
     def has_other_print(self) -> bool:
         """Whether enough lies outside the lines for it to be text."""
-        return bool((_sizes(self._stray).max(1) > _LARGEST_DOT * self._height).sum() >= _FEWEST_MARKS)
+        return bool((_sizes(self._stray).max(1) > _LARGEST_COMMA * self._height).sum() >= _FEWEST_MARKS)
 
     def bands(self) -> list[Band]:
         """With their final marks, cut at gutters, rules and leaders, and with guesses at lone digits."""
@@ -94,6 +96,7 @@ class Ink:
             else:
                 band = _extended(band if band.direction.real > 0 else band.reversed(), self._stray)
                 bands += [part for each in _columns_of(band, gutters) for part in self._parts(each)]
+        bands = _without_repeats(bands, self._ink.shape)
         bands += self._lone_digits(bands)
         return [band.moved(1 / self._factor, -self._offset / self._factor) for band in bands]
 
@@ -112,12 +115,10 @@ class Ink:
                 boxes.append((window[1].start, window[0].start, window[1].stop, window[0].stop))
         return np.array(boxes, int).reshape(-1, 4)
 
-    def _find_dots(self) -> np.ndarray:
+    def _dots(self, largest: float) -> np.ndarray:
         """Where small marks have nothing above or below them, as a character's own dots do."""
         dots = np.zeros(self._ink.shape, np.uint8)
-        for left, top, right, bottom in self._marks[
-            _sizes(self._marks).max(1) <= _LARGEST_DOT * self._height
-        ]:
+        for left, top, right, bottom in self._marks[_sizes(self._marks).max(1) <= largest * self._height]:
             reach = self._pixels(0.3)
             if (
                 self._ink[max(0, top - reach) : bottom + reach, left:right].sum()
@@ -127,7 +128,7 @@ class Ink:
         return dots
 
     def _find_leaders(self) -> np.ndarray:
-        dots = self._dots
+        dots = self._dots(_LARGEST_DOT)
         rows = boxes_of(
             cv2.morphologyEx(dots, cv2.MORPH_CLOSE, np.ones((1, self._pixels(_DOT_GAP)), np.uint8))
         )
@@ -148,11 +149,13 @@ class Ink:
             1 - ink, cv2.MORPH_OPEN, np.ones((self._pixels(_SHORTEST_GUTTER), width), np.uint8)
         )
         rows = cv2.dilate(ink, np.ones((self._pixels(0.3), 1), np.uint8))
-        between = white & cv2.morphologyEx(
+        between = white * cv2.morphologyEx(
             rows, cv2.MORPH_CLOSE, np.ones((1, self._pixels(_WIDEST_GUTTER)), np.uint8)
         )
         # The room after a comma is nearly as wide, so such rows prove nothing.
-        between &= 1 - cv2.dilate(self._dots, np.ones((self._pixels(1.6), self._pixels(2.2)), np.uint8))
+        between *= 1 - cv2.dilate(
+            self._dots(_LARGEST_COMMA), np.ones((self._pixels(1.6), self._pixels(2.2)), np.uint8)
+        )
         flanked = cv2.boxFilter(between, cv2.CV_16U, (1, self._pixels(3 * _SHORTEST_GUTTER)), normalize=False)
         return (white > 0) & (flanked > _SHORTEST_GUTTER / 2 * self._height)
 
@@ -183,7 +186,8 @@ class Ink:
                     np.arange(1, part.length - 1)[None], np.arange(-0.6 * half, 0.6 * half)[:, None]
                 )
                 if values_at(self._ink, inside).any(1).mean() > 0.3 or part.length > band.height:
-                    yield part
+                    # A tall crop of one digit would be tried as a column.
+                    yield replace(part, height=np.clip(part.length / 0.7, 1.5 * half, band.height))
 
     def _lone_digits(self, bands: list[Band]) -> list[Band]:
         """Short groups of marks of the text's size that have no other ink near them."""
@@ -225,10 +229,22 @@ def _levelled(grey: Image.Image, direction: complex, scale: float) -> tuple[np.n
     return np.asarray(level), factor, offset
 
 
+def _without_repeats(bands: list[Band], shape: tuple[int, ...]) -> list[Band]:
+    """A scrap that lies within a larger band would be read twice. The map is too coarse for tiny print."""
+    bands = sorted(bands, key=lambda band: band.length * band.height)
+    owners, shares = coverage(bands, shape), np.linspace(0.1, 0.9, 9)
+    return [
+        band
+        for number, band in enumerate(bands, start=1)
+        if (values_at(owners, band.at(shares * band.length)) > number).mean() < 0.7
+        or band.height < _WORKING_HEIGHT / 3
+    ]
+
+
 def _columns_of(band: Band, gutters: np.ndarray) -> Iterator[Band]:
     """A short first part stays, as it may be a list's marker or half of a label."""
     start, end, margin = 0.0, band.length, band.height / 6
-    is_inside = values_at(gutters, band.at(np.arange(band.length)))
+    is_inside = values_at(gutters, band.at(np.arange(band.length))) & (band.length > 2 * band.height)
     for left, right in np.flatnonzero(np.diff(is_inside, prepend=False, append=False)).reshape(-1, 2):
         if band.length - right < band.height / 2 < left - start:
             end = min(end, left + margin)

@@ -122,6 +122,7 @@ class Orderer:
             is_title = (
                 _start(outer, _Y) < _start(onward[0], _Y)
                 and _row_count(outer) == 1
+                and not any(wording.ends_sentence(item.text) for item in outer)
                 and not any(_lines_up(item, other) for item in outer for other in onward[kept])
             )
             if gap > _APART * self._height or leads_on or is_title:

@@ -92,7 +92,10 @@ def test_the_ink_gives_back_a_digit_and_a_full_stop_and_parts_cells():
     )
     ImageDraw.Draw(page).line((108, 70, 108, 135), 0, 2)
     found = [Band(np.array([36, 292]) + 40j, 32), Band(np.array([36, 180]) + 100j, 32)]
-    sentence, name, amount, digit = Ink(page, found).bands()
+    scrap = Band(np.array([250, 280]) + 42j, 20)
+    name, amount, sentence, digit = sorted(
+        Ink(page, [*found, scrap]).bands(), key=lambda band: band.centre.mean().real
+    )
     assert sentence.centre[-1].real > 302 and name.centre[-1].real < 108 < amount.centre[0].real
     assert digit.is_guess and abs(digit.centre.mean() - (508 + 160j)) < 5
 
