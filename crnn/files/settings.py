@@ -59,6 +59,7 @@ def parse_override(word: str) -> tuple[str, Any]:
         return key, None
     # [0-9] is a pattern, not a list.
     is_pattern = key.endswith("patterns") and not re.match(r"\[\s*['\"\]]", text)
+    is_pattern |= key.endswith((".pattern", ".allow", ".characters"))
     if not is_pattern and text[0] + text[-1] in ("[]", "{}"):
         try:
             return key, yaml.load(text, _Loader)

@@ -1,7 +1,7 @@
 """Rasterising glyphs once, so that a line is only pasted together."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from random import Random
@@ -99,18 +99,19 @@ class LookAlikes:
     """Among those of `chars` that are in everyday use."""
 
     def __init__(self, fonts: Sequence[Font], chars: Sequence[str]) -> None:
-        font = min(fonts, key=lambda font: (not font.has("这国个"), "Noto Sans" not in font.family))
-        found = {char: glyph(font, char) for char in sorted(set(chars) & set(gb2312_hanzi(level=2)))}
+        self._fonts = sorted(fonts, key=lambda font: (not font.has("这国个"), "Noto Sans" not in font.family))
+        found = {
+            char: glyph(self._fonts[0], char) for char in sorted(set(chars) & set(gb2312_hanzi(level=2)))
+        }
         masks = {char: each.mask for char, each in found.items() if each}
         self._chars, self._places = list(masks), {char: place for place, char in enumerate(masks)}
-        pictures = [Image.fromarray(mask).resize((_SIDE, _SIDE)) for mask in masks.values()]
-        vectors = np.array(pictures, np.float32).reshape(-1, _SIDE**2)
-        vectors -= vectors.mean(1, keepdims=True)
-        self._vectors = vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1)
+        self._vectors = _shapes(masks.values())
         self.of = lru_cache(None)(self._of)
 
     def _of(self, char: str) -> list[str]:
-        likeness = self._vectors @ self._vectors[self._places[char]]
+        """For any character that a font has."""
+        drawn = next(filter(None, (glyph(font, char) for font in self._fonts)))
+        likeness = self._vectors @ _shapes([drawn.mask])[0]
         return [
             self._chars[place] for place in np.argsort(-likeness)[: _KEPT + 1] if self._chars[place] != char
         ]
@@ -121,3 +122,11 @@ class LookAlikes:
             return text
         place = rng.choice(places)
         return text[:place] + rng.choice(self.of(text[place])) + text[place + 1 :]
+
+
+def _shapes(masks: Iterable[np.ndarray]) -> np.ndarray:
+    """Vectors whose products tell how alike two glyphs are."""
+    pictures = [Image.fromarray(mask).resize((_SIDE, _SIDE)) for mask in masks]
+    vectors = np.array(pictures, np.float32).reshape(-1, _SIDE**2)
+    vectors -= vectors.mean(1, keepdims=True)
+    return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1)

@@ -39,6 +39,7 @@ class SourceConfig(Section):
     format: str | None = None
     label_table: FilePath | None = None
     image_folder: FilePath | None = None
+    model_labelled: bool = False  # Its score is agreement with a model, not accuracy.
     count: PositiveInt = 1000  # Of rendered validation lines.
 
     @model_validator(mode="before")
@@ -162,7 +163,7 @@ class LossConfig(Section):
     backend: Literal["auto", "cuda", "cpu", "portable"] = key("auto", "`cuda`, `cpu` or `portable`")
 
 
-class FinetuneConfig(Section):
+class CheckpointConfig(Section):
     checkpoint: ModelOrPath | None = key(None, "the weights to start from")
     alphabet: NameOrPath | None = key(None, "for another project's checkpoint: its characters, in order")
     preset: str | None = key(None, "its preprocessing, by name; otherwise the one that reads your lines best")
@@ -171,6 +172,20 @@ class FinetuneConfig(Section):
     )
     mean: float | None = key(None, "what it subtracts from pixels that run from 0 to 1")
     std: float | None = key(None, "what it then divides them by")
+
+
+class TeacherConfig(CheckpointConfig):
+    checkpoint: ModelOrPath | None = key(None, "the model that labels the unlabelled images of `data.train`")
+    preset: str | None = key(None, "its preprocessing, by name")
+    allow: str | None = key(None, "it reads only these characters")
+    pattern: str | None = key(None, "it reads the likeliest text that matches this in full")
+    choices: FilePath | None = key(None, "it reads the likeliest line of this file")
+    min_confidence: Share = key(0.5, "a line that it is less sure of is not trained on")
+    reuse: FilePath | None = key(None, "an earlier run with this teacher, whose readings are not made again")
+
+
+class FinetuneConfig(CheckpointConfig):
+    characters: str = key("", "characters to learn from fonts alone, as `--add-characters` gives them")
     add_characters: bool = key(True, "add the labels' new characters; otherwise their lines are skipped")
     replay: float = key(0.0, "the share of rendered lines in each batch", ge=0, lt=1)
     replay_labels: Share = key(
@@ -224,6 +239,7 @@ class Config(Section):
     synth: SynthConfig = SynthConfig()
     train: TrainConfig = TrainConfig()
     finetune: FinetuneConfig = FinetuneConfig()
+    teacher: TeacherConfig = TeacherConfig()
 
     def alphabet_for(self, label_chars: Iterable[str], trained: Alphabet | None = None) -> Alphabet:
         """The alphabet of a run on these labels. `trained` is that of the checkpoint to fine-tune."""

@@ -29,8 +29,9 @@ _CURVES_SECONDS = 300  # A drawing holds up training for about a second.
 class RunLog:
     """Only the leading rank's log writes."""
 
-    def __init__(self, folder: Path, writes: bool) -> None:
+    def __init__(self, folder: Path, writes: bool, model_labelled: bool = False) -> None:
         self._folder, self._writes = folder, writes
+        self._exact = _exact(model_labelled)
         self._skipped: dict[str, str] = {}
         self._unlisted: list[Skip] = []
         self._hints: set[str] = set()
@@ -100,15 +101,15 @@ class RunLog:
         )
         log.info(
             f"step {at.step}  {spent:.0%}  loss {loss}{' (guided)' * at.guiding}  "
-            f"accuracy {score.accuracy:.0%}  blank {blank:.0%}  {pace:.0f} lines/s  "
+            f"{self._exact} {score.accuracy:.0%}  blank {blank:.0%}  {pace:.0f} lines/s  "
             f"data wait {wait:.0%}  {self._left(at, spent)} left{skipped}"
         )
-        figures |= {"train_accuracy": score.accuracy, "blank_share": blank, "lines_per_second": pace}
+        figures |= {f"train_{self._exact}": score.accuracy, "blank_share": blank, "lines_per_second": pace}
         self._record(at, figures | {"data_wait": wait, "guided": at.guiding})
         if blank > _ALL_BLANK and score.chars:
             self._hint(
                 "blank",
-                "nearly every frame is blank, so the accuracy is 0. Training starts like this, and it passes"
+                "nearly every frame is blank, so no line is read. Training starts like this, and it passes"
                 + ("" if at.guiding else "; if it lasts, start again with train.guided=0.3"),
             )
         if wait > _HIGH_WAIT and self._interval_step:
@@ -120,19 +121,18 @@ class RunLog:
         if time.monotonic() - self._drawn_at > _CURVES_SECONDS:
             self._draw()
 
-    def validation(self, at: Position, verdict: Verdict, seconds: float) -> None:
+    def validation(self, at: Position, verdict: Verdict, seconds: float, model_labelled: set[str]) -> None:
         results, notes = verdict.results, "  (the blend)" * verdict.is_blend + "  (best)" * verdict.is_best
+        rates = {}
         for name, (score, samples, unreadable) in results.items():
-            log.info("step %d  %s: %s%s", at.step, name, score, notes)
+            exact = _exact(name in model_labelled)
+            rates[name] = {key.replace("accuracy", exact): rate for key, rate in score.rates().items()}
+            log.info("step %d  %s: %s%s", at.step, name, str(score).replace("accuracy", exact), notes)
             for sample in samples:
                 log.info("    %s  ->  %s", sample.label, sample.text)
             for skip in unreadable:
                 self.skip(skip)
-        self._record(
-            at,
-            {"val": {name: result.score.rates() for name, result in results.items()}}
-            | ({"blend": True} if verdict.is_blend else {}),
-        )
+        self._record(at, {"val": rates} | ({"blend": True} if verdict.is_blend else {}))
         self._interval_start += seconds
         if time.monotonic() - self._drawn_at > _CURVES_SECONDS / 6:
             self._draw()
@@ -175,7 +175,7 @@ class RunLog:
                 f"train/{name}": value for name, value in figures.items() if name not in ("val", "blend")
             }
             for name, rates in figures.get("val", {}).items():
-                scalars |= {f"{name}/{rate}": rates[rate] for rate in ("accuracy", "cer", "ned")}
+                scalars |= {f"{name}/{rate}": rates[rate] for rate in rates.keys() - {"lines"}}
             for tag, value in scalars.items():
                 if value is not None:
                     self._board.add_scalar(tag, float(value), at.step)
@@ -207,6 +207,11 @@ class RunLog:
             raise CrnnError(f"cannot write {self._folder / name}: {error.strerror}") from error
 
 
+def _exact(model_labelled: bool) -> str:
+    """The word for the share of lines that are read as they are labelled."""
+    return "agreement" if model_labelled else "accuracy"
+
+
 def _plain(skip: Skip) -> dict[str, str]:
     return {"where": skip.where, "reason": skip.reason, "detail": skip.detail}
 
@@ -236,7 +241,7 @@ def draw_curves(rows: list[dict[str, Any]], path: Path) -> None:
             )
     accuracy.plot(
         [row["step"] for row in training],
-        [row["train_accuracy"] for row in training],
+        [row.get("train_accuracy", row.get("train_agreement")) for row in training],
         ".",
         c="0.75",
         label="training batch",
@@ -245,7 +250,9 @@ def draw_curves(rows: list[dict[str, Any]], path: Path) -> None:
     for place, name in enumerate(validations[-1]["val"] if validations else (), 1):
         # The default font has no Chinese, and a dollar sign would start a formula.
         label = name if name.isascii() and "$" not in name else f"set {place}"
-        for axes, figure_name in ((accuracy, "accuracy"), (cer, "cer")):
+        exact = _exact("agreement" in validations[-1]["val"][name])
+        label += " (agreement with a model)" * (exact == "agreement")
+        for axes, figure_name in ((accuracy, exact), (cer, "cer")):
             scores = [row["val"][name][figure_name] for row in validations]
             axes.plot([row["step"] for row in validations], scores, "o-", label=f"validation: {label}")
     rate.plot([row["step"] for row in training], [row["lr"] for row in training], ".-")

@@ -14,6 +14,7 @@ from crnn.errors import CrnnError
 from crnn.models.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from crnn.models.description import Description
 from crnn.models.network import Network
+from crnn.training.characters import with_character_lines
 from crnn.training.config import Config
 from crnn.training.finetune import Restraints, starting_model
 from crnn.training.folder import store_config
@@ -23,6 +24,7 @@ from crnn.training.log import RunLog
 from crnn.training.ranks import Ranks
 from crnn.training.schedule import Position, Schedule
 from crnn.training.stepper import Stepper
+from crnn.training.teacher import with_teachers_labels
 from crnn.training.validation import Selector, Validation, score_batch, validate, with_fitted_decoding
 
 log = logging.getLogger(__name__)
@@ -34,8 +36,9 @@ class Run:
             raise CrnnError(
                 f"train.batch_size is the global batch, so {ranks.count} devices need at least that"
             )
+        given, config = config, with_character_lines(with_teachers_labels(config))
         self.config, self.ranks, self.folder = config, ranks, Path(config.output)
-        self.log = RunLog(self.folder, ranks.leads)
+        self.log = RunLog(self.folder, ranks.leads, any(each.model_labelled for each in config.data.train))
         continues = ranks.gather(resume and (self.folder / "last.pt").exists())[0]
         with ranks.leader_first():
             opener = DatasetOpener(config, reuses_rendered=continues or not ranks.leads)
@@ -71,7 +74,7 @@ class Run:
             self.stepper.load_state_dict(start.training["stepper"])
             log.info("resuming at step %d, with %.0f%% of the budget spent", self.at.step, 100 * self.spent)
         if ranks.leads:
-            store_config(config)
+            store_config(given)
         weights = sum(parameter.numel() for parameter in start.network.parameters())
         log.info(self.stepper.describe())
         log.info(
@@ -127,7 +130,7 @@ class Run:
             save_checkpoint(self.folder / "best.pt", self._model_to_validate, verdict.network.state_dict())
         at.validation_seconds = self.ranks.maximum([time.perf_counter() - start])[0]
         if verdict.results:
-            self.log.validation(at, verdict, at.validation_seconds)
+            self.log.validation(at, verdict, at.validation_seconds, self.datasets.model_labelled)
         self._list_skips()
 
     def save(self) -> None:

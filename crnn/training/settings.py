@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 from crnn.errors import CrnnError
 from crnn.files.paths import with_home
 from crnn.files.settings import parse_override, read_settings, set_key
-from crnn.models.locate import FOREIGN_KEYS
+from crnn.models.locate import FOREIGN_KEYS, PRETRAINED
 from crnn.training.config import BUDGETS, SECTIONS, Config
 from crnn.training.folder import holds_run_config, is_stored, migrated, stored_config
 
@@ -43,6 +43,8 @@ def load_config(name_or_path: str | os.PathLike[str] | None, overrides: Override
     file, typed = _find(name_or_path), layer_of(overrides)
     stated = _read(file)
     config = _validated([stated], file, typed)
+    if (config.teacher.checkpoint or config.finetune.characters) and not config.finetune.checkpoint:
+        config = _validated([stated], file, typed := [*typed, ("finetune.checkpoint", PRETRAINED)])
     # A run's own config states every key, and its starting checkpoint may be gone.
     if not config.finetune.checkpoint or (file and holds_run_config(file)):
         return config

@@ -18,6 +18,7 @@ from crnn.evaluation.metrics import Score, fold
 from crnn.evaluation.outcomes import read_source
 from crnn.reading.engines.with_torch import TorchEngine
 from crnn.reading.reader import Reader
+from crnn.training.characters import text_of, write_character_texts
 from crnn.training.config import Config, FinetuneConfig
 from crnn.training.folder import claimed
 from crnn.training.input.datasets import open_entry
@@ -26,6 +27,7 @@ from crnn.training.loop import run_loop
 from crnn.training.ranks import join_ranks
 from crnn.training.run import Run
 from crnn.training.settings import Overrides, layer_of, load_config, load_run_config, quietly
+from crnn.training.teacher import label_with_teacher, with_teachers_labels
 
 log = logging.getLogger(__name__)
 _TRIED_LINES = 64
@@ -46,25 +48,48 @@ def train(
     *,
     finetune: str | os.PathLike[str] | None = None,
     resume: bool = False,
+    teacher: str | os.PathLike[str] | None = None,
+    allow: str | None = None,
+    pattern: str | None = None,
+    choices: str | os.PathLike[str] | None = None,
+    add_characters: str | Path | None = None,
     **foreign: Any,
 ) -> Path:
     """Train as `crnn train` does, and return the path of the run's best.pt.
 
     `config` is a file or a bundled config's name. `overrides` are KEY=VALUE words, or a dict by dotted key.
-    `foreign` takes `alphabet`, `preset`, `width`, `mean` and `std`, which describe the `finetune` checkpoint.
+    `teacher` labels the unlabelled images of data.train, within `allow`, `pattern` or the file `choices`.
+    `add_characters`, a text or a file, are learnt from fonts alone.
+    `foreign` takes `alphabet`, `preset`, `width`, `mean` and `std`, which describe the `finetune` checkpoint,
+    or without one, the `teacher`.
     """
     if finetune and resume:
         raise CrnnError("give `finetune` to start a run, or `resume` to continue one, not both")
-    flags = {f"finetune.{name}": value for name, value in foreign.items() if value is not None}
-    start = {"finetune.checkpoint": finetune} if finetune else {}
+    described = "teacher" if teacher and not finetune else "finetune"
+    flags = {f"{described}.{name}": value for name, value in foreign.items() if value is not None}
+    named = {
+        "finetune.checkpoint": finetune,
+        "finetune.characters": None if add_characters is None else text_of(add_characters),
+        "teacher.checkpoint": teacher,
+        "teacher.allow": allow,
+        "teacher.pattern": pattern,
+        "teacher.choices": choices,
+    }
+    start = {key: value for key, value in named.items() if value is not None}
     typed = layer_of(flags) + layer_of(overrides) + layer_of(start)
-    load = load_run_config if resume else load_config
-    settings = load(config or ("finetune" if finetune else None), typed)
-    if flags and not settings.finetune.checkpoint:
+    if resume:
+        settings = load_run_config(config, typed)
+    else:
+        settings = load_config(
+            config or ("finetune" if finetune or teacher or add_characters else None), typed
+        )
+    if flags and not getattr(settings, described).checkpoint:
         raise CrnnError(
             f"`{next(iter(flags)).removeprefix('finetune.')}` describes the checkpoint of `finetune`; "
             "from scratch, use keys such as alphabet=FILE and model.width=N"
         )
+    if not settings.teacher.checkpoint and (idle := settings.teacher.model_dump(exclude_defaults=True)):
+        raise CrnnError(f"`{next(iter(idle))}` is an option of the teacher; add `teacher=CHECKPOINT`")
     with claimed(settings, resume) if is_leader() else nullcontext():
         signal = _run_on_every_rank(settings, resume)
     if signal:
@@ -78,7 +103,11 @@ def is_leader() -> bool:
 
 def _run_on_every_rank(config: Config, resume: bool) -> int:
     if is_leader() and not (resume and (Path(config.output) / "last.pt").exists()):
+        if config.teacher.checkpoint:
+            label_with_teacher(config)
         config = with_preset(config)
+        if config.finetune.characters:
+            write_character_texts(config)
     # A follower takes the config from the leader, and needs only enough to join it.
     follower = [sys.executable, "-m", "crnn", "train", f"train.device={config.train.device}"]
     try:
@@ -106,7 +135,8 @@ def with_preset(config: Config) -> Config:
         spec = finetune.load().description.spec
         if not (presets := spec.family.presets(spec)):
             return config
-        sources = [open_entry(entry) for entry in config.data.train + config.data.val if entry.path]
+        data = with_teachers_labels(config).data
+        sources = [open_entry(entry) for entry in data.train + data.val if entry.path]
         trials = {name: _tried(finetune.model_copy(update={"preset": name}), sources) for name in presets}
     best = max(trials, key=trials.__getitem__)
     scores = ", ".join(f"{name} {ned:.0%}" for name, (ned, _) in trials.items())

@@ -176,7 +176,7 @@ def with_fitted_decoding(
     decoders = [Decoder(model.alphabet, replace(raw, weight=weight)) for weight in _LM_WEIGHTS]
     metrics = np.zeros((len(decoders), 2))
     outcomes: list[list[tuple[float, bool]]] = [[] for _ in decoders]
-    for source, rows in datasets.validation.values():
+    for name, (source, rows) in datasets.validation.items():
         own = rows[:: len(rows) // _MAX_TRIED_LINES + 1][ranks.rank :: ranks.count]
         scores = [Score() for _ in decoders]
         for line in read_source(
@@ -186,6 +186,8 @@ def with_fitted_decoding(
             for decoder, score, seen in zip(decoders, scores, outcomes, strict=True) if line.probed else ():
                 text = "".join((decoded := decoder(line.probed)).chars)
                 score.add(line.label, text)
+                if name in datasets.model_labelled:  # Agreeing with a model is not being right.
+                    continue
                 seen.append(
                     (decoded.confidence, plain_form(text, is_chinese) == plain_form(line.label, is_chinese))
                 )

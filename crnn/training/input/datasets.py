@@ -36,13 +36,19 @@ class Datasets:
     feeds: list[Feed] = field(default_factory=list)
     weights: list[float] = field(default_factory=list)
     validation: dict[str, tuple[Source, np.ndarray]] = field(default_factory=dict)
+    model_labelled: set[str] = field(default_factory=set)  # Names of validation sets.
     mean_widths: dict[int, float] = field(default_factory=dict)  # Of each stored feed's inputs.
 
-    def add_validation(self, name: str, source: Source, rows: np.ndarray, cap: int | None) -> None:
+    def add_validation(
+        self, entry: SourceConfig, suffix: str, source: Source, rows: np.ndarray, cap: int | None
+    ) -> None:
+        name = entry.title + suffix
         if cap and len(rows) > cap:
             rows = np.sort(np.random.default_rng(0).choice(rows, cap, replace=False))
         name = f"{name}-{len(self.validation) + 1}" if name in self.validation else name
         self.validation[name] = source, rows
+        if entry.model_labelled:
+            self.model_labelled.add(name)
 
     def stored_feeds(self) -> dict[int, StoredFeed]:
         return {place: feed for place, feed in enumerate(self.feeds) if isinstance(feed, StoredFeed)}
@@ -128,7 +134,7 @@ class DatasetOpener:
             source = self._val[place] if entry.path else self._rendered(place, entry, model)
             for skip in source.bad_rows:
                 on_skip(skip)
-            datasets.add_validation(entry.title, source, np.arange(len(source)), config.train.val_lines)
+            datasets.add_validation(entry, "", source, np.arange(len(source)), config.train.val_lines)
         return datasets
 
     def _add_replay(self, datasets: Datasets, weight: float, model: Description, added: list[str]) -> None:
@@ -165,20 +171,22 @@ class DatasetOpener:
         config, digests = self._config, self._indexes[place].digests
         if config.data.val or not config.data.holdout:
             return _NO_DIGESTS
-        title, source = config.data.train[place].title, self._train[place]
+        entry = config.data.train[place]
+        title, source = entry.title, self._train[place]
         shuffled = np.random.default_rng(config.seed).permutation(rows)
         distinct = shuffled[np.sort(np.unique(digests[shuffled], return_index=True)[1])]
         if len(distinct) < _MIN_LINES_TO_HOLD_OUT:
             log.warning("%s has too few lines to hold any out, so its score is on lines it trains on", title)
-            datasets.add_validation(f"{title}-seen", source, rows, config.train.val_lines)
+            datasets.add_validation(entry, "-seen", source, rows, config.train.val_lines)
             return _NO_DIGESTS
         count = min(_MAX_HOLDOUT, max(1, round(len(distinct) * config.data.holdout)))
-        datasets.add_validation(f"{title}-holdout", source, np.sort(distinct[:count]), config.train.val_lines)
+        datasets.add_validation(entry, "-holdout", source, np.sort(distinct[:count]), config.train.val_lines)
         log.info("no data.val: %s lines of %s are held out for validation", f"{count:,}", title)
         return digests[distinct[:count]]
 
     def _renderer(self, entry: SourceConfig, model: Description, added: list[str], use: str) -> Renderer:
-        renderer = Renderer(self._config.synth_for(entry), model.alphabet, model.preprocess.height, added)
+        focus = [char for char in added if char not in self._config.finetune.characters]  # They have a feed.
+        renderer = Renderer(self._config.synth_for(entry), model.alphabet, model.preprocess.height, focus)
         log.info("%s: %s, %s", use, entry.title, renderer.describe())
         return renderer
 
