@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from crnn.errors import CrnnError
     from crnn.evaluation.evaluate import evaluate
     from crnn.evaluation.results import Evaluation
+    from crnn.reading.info import info
     from crnn.reading.recognizer import Recognizer
     from crnn.reading.results import Alternative, Char, Reading
     from crnn.training.check import check
@@ -28,6 +29,7 @@ _NAMES = {
     "errors": ["CrnnError"],
     "evaluation.evaluate": ["evaluate"],
     "evaluation.results": ["Evaluation"],
+    "reading.info": ["info"],
     "reading.recognizer": ["Recognizer"],
     "reading.results": ["Alternative", "Char", "Reading"],
     "training.check": ["check"],

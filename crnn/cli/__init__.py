@@ -23,7 +23,8 @@ COMMANDS = {
     "pack": "turn a label list into an LMDB",
     "check": "tell what in a data set would go wrong in training",
     "synth": "render synthetic lines",
-    "export": "write a model as one ONNX file",
+    "export": "write a model as one ONNX file, or as a folder for PaddleOCR",
+    "info": "describe a model, and tell which characters it lacks",
 }
 
 

@@ -8,13 +8,13 @@ from crnn.cli.options import add_checkpoint_options, add_lm_option, foreign_opti
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("output", type=Path, metavar="OUT.onnx")
-    parser.add_argument("--int8", action="store_true", help="quantise: smaller and faster")
+    parser.add_argument("output", type=Path, metavar="OUT.onnx", help="or a folder, with --for paddleocr")
+    parser.add_argument("--int8", action="store_true", help="quantise to about a quarter of the size")
     parser.add_argument(
         "--for",
         dest="target",
-        metavar="ppocr",
-        help="write a file that RapidOCR and other PP-OCR pipelines take",
+        metavar="ppocr|paddleocr",
+        help="one file for RapidOCR, or a folder for PaddleOCR 3, Umi-OCR and RapidOCR",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace a file that is not crnn's export")
     parser.add_argument(
@@ -29,5 +29,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     options = {name: getattr(args, name) for name in ("int8", "target", "lm", "keep_counts", "overwrite")}
     path = crnn.export(args.output, args.checkpoint, **options, **foreign_options(args))
-    print(f"{path} ({path.stat().st_size / 1e6:.1f} MB)")
+    print(path if path.is_dir() else f"{path} ({path.stat().st_size / 1e6:.1f} MB)")
     return 0

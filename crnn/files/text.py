@@ -9,6 +9,7 @@ from pathlib import Path
 import chardet
 
 from crnn.errors import CrnnError
+from crnn.files.paths import with_home
 
 MAX_TEXT_BYTES = 4 * 2**30
 
@@ -90,3 +91,12 @@ def holds_utf8(data: bytes) -> bool:
 def lines_of(text: str) -> Iterator[str]:
     """Split a piece at a time: a list of short lines takes 20 times the memory of their text."""
     return chain.from_iterable(piece[0].split("\n") for piece in _SOME_LINES.finditer(text))
+
+
+def text_or_file(given: str | Path, option: str) -> str:
+    """A file's text, or else what was given. A mistyped file name must not pass for text."""
+    if isinstance(given, Path) or os.path.isfile(with_home(given)):  # noqa: PTH113
+        return read_text(with_home(given))
+    if re.fullmatch(r".*\.(txt|csv|tsv|xlsx?|docx?|json)|[\w~.:-]*[/\\][\w./\\-]*[A-Za-z]", given, re.I):
+        raise CrnnError(f"{option}: there is no file {given}; give a file, or the text itself")
+    return given

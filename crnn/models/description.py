@@ -78,6 +78,7 @@ class Description:
     alphabet: Alphabet
     preprocess: Preprocess
     decoding: Decoding = Decoding()
+    origin: str = field(default="", compare=False)  # How the weights came about. It names no path.
 
     def frames_for(self, widths: np.ndarray, heights: np.ndarray) -> np.ndarray:
         """The frames that images of these sizes get. A tall one may be turned on its side."""
@@ -94,6 +95,7 @@ class Description:
             "alphabet": list(self.alphabet.chars),
             "preprocess": asdict(self.preprocess),
             "decoding": vars(self.decoding).copy(),
+            "origin": self.origin,
         }
 
     @classmethod
@@ -108,6 +110,7 @@ class Description:
                 Alphabet(stored["alphabet"]),
                 Preprocess(**stored["preprocess"]),
                 Decoding.from_plain(stored["decoding"]),
+                stored.get("origin", ""),
             )
         except CrnnError:
             raise

@@ -30,6 +30,8 @@ SampleLines = Callable[[Preprocess, int], list[np.ndarray]]  # So many inputs, t
 class Family(ABC):
     """Reading needs no torch, so a method imports it only when it is called."""
 
+    name: str
+    origin: str  # For a model that does not record its own.
     networks: tuple[str, ...]  # The names that its checkpoints store.
     from_scratch: tuple[str, ...] = ()  # Those of them that `model.name` takes.
     input_channels = 1
@@ -37,6 +39,7 @@ class Family(ABC):
     max_training_pixels: int  # In one backward pass on a CPU.
     finetune_defaults: Mapping[str, object]  # Config keys. A config file and the command line win over them.
     export_targets: tuple[str, ...] = ()  # The values of `crnn export --for` that it writes, for any model.
+    export_folders: Mapping[str, tuple[str, ...]] = {}  # The files of a target that is a folder, ONNX first.
     trains_from_onnx = False
 
     @abstractmethod

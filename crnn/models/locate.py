@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from crnn.errors import CrnnError
 from crnn.files.paths import with_home
-from crnn.models.hub import GRAPH_FILE, REVISIONS, Part, makers_folder, model_name
+from crnn.models.hub import GRAPH_FILE, REVISIONS, Part, makers_folder, model_name, repository
+
+if TYPE_CHECKING:
+    from crnn.models.description import Description
 
 PRETRAINED = "pretrained"
 BUNDLED_FILE = Path(__file__).parent.parent / "assets" / "pretrained.pt"
@@ -56,3 +60,11 @@ def _file(given: str | Path, part: Part, in_folder: tuple[str, ...], role: str, 
             f"or one of {', '.join([*names, *REVISIONS])}"
         )
     return path
+
+
+def origin_of(checkpoint: str | Path, model: "Description") -> str:
+    if checkpoint == PRETRAINED:
+        return "the bundled model"
+    if name := model_name(checkpoint):
+        return f"{repository(name, 'rec')} at {REVISIONS[name]['rec'][:7]}"
+    return model.origin or model.spec.family.origin

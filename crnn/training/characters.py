@@ -1,10 +1,8 @@
 """Learning characters from fonts alone. Their look-alikes are rendered as often, so that neither wins."""
 
 import logging
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from os.path import isfile
 from pathlib import Path
 from random import Random
 
@@ -15,8 +13,7 @@ from crnn.decoding.decoder import Decoder
 from crnn.errors import CrnnError
 from crnn.files.alphabets import gb2312_hanzi
 from crnn.files.atomic import replacing
-from crnn.files.paths import with_home
-from crnn.files.text import read_text
+from crnn.files.text import text_or_file
 from crnn.models.checkpoint import Checkpoint
 from crnn.reading.engines.with_torch import TorchEngine
 from crnn.reading.reader import Reader
@@ -33,18 +30,12 @@ _BY_MODEL, _LOOK_ALIKES = 3, 4  # For each character: the model's own confusions
 _TRIED_FONTS, _EM = 3, 40
 _TRAINING_LINES, _VALIDATION_LINES = 30_000, 200
 _SHARE_BESIDE_OTHERS = 0.3
-_FILE_NAME = re.compile(r".*[/\\].*\w|.*\.[A-Za-z]{2,4}")
 
 
-def text_of(text_or_file: str | Path) -> str:
-    """The different characters of a file, or of the text itself."""
-    text = str(text_or_file)
-    if isinstance(text_or_file, Path) or isfile(with_home(text)):  # noqa: PTH113
-        text = read_text(with_home(text))
-    elif _FILE_NAME.fullmatch(text):
-        raise CrnnError(f"`add_characters`: there is no file {text}; give a file, or the characters alone")
-    if not (chars := "".join(char for char in dict.fromkeys(text) if _is_visible(char))):
-        raise CrnnError(f"`add_characters`: {text_or_file!r} holds no characters")
+def characters_in(given: str | Path) -> str:
+    """The different characters of a text or a file."""
+    if not (chars := "".join(filter(_is_visible, dict.fromkeys(text_or_file(given, "`add_characters`"))))):
+        raise CrnnError(f"`add_characters`: {str(given)!r} holds no characters")
     return chars
 
 

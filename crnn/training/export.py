@@ -17,7 +17,7 @@ from crnn.files.paths import with_home
 from crnn.models.checkpoint import load_checkpoint, without_counts
 from crnn.models.export import is_export
 from crnn.models.family import families
-from crnn.models.locate import PRETRAINED, ForeignOptions, locate
+from crnn.models.locate import PRETRAINED, ForeignOptions, locate, origin_of
 from crnn.preprocess import Preprocess
 from crnn.synth.config import SynthConfig
 from crnn.synth.renderer import Renderer
@@ -36,7 +36,7 @@ def export(
     overwrite: bool = False,
     **foreign: Any,
 ) -> Path:
-    """Write a model as one ONNX file, as `crnn export` does, and return its path. `target` is `--for`.
+    """Write a model as `crnn export` does, and return the file's or folder's path. `target` is `--for`.
 
     `foreign` takes `alphabet`, `preset`, `width`, `mean` and `std`, as `Recognizer.load` does.
     """
@@ -44,16 +44,25 @@ def export(
     writers = {name: each for each in families() for name in each.export_targets}
     if target is not None and target not in writers:
         raise CrnnError(f"cannot export for {target}; the choices are {', '.join(writers)}")
-    if path.suffix.lower() != ".onnx":
+    if target and (keep_counts or lm not in (None, "none")):
+        option = "`keep_counts`" if keep_counts else "`lm`"
+        raise CrnnError(f"an export for {target} is decoded greedily and cannot carry {option}; leave it out")
+    names = writers[target].export_folders.get(target, ()) if target else ()
+    if names and path.suffix.lower() == ".onnx":
+        raise CrnnError(f"an export for {target} is a folder of {', '.join(names)}; give a folder's name")
+    if not names and path.suffix.lower() != ".onnx":
         raise CrnnError(f"{path} must end in .onnx; give the model to export as `checkpoint`")
+    files = [path / name for name in names] or [path]
     refusal = "exists and is not an export of crnn's. Choose another name, or pass `overwrite`."
-    check_outputs([Output(path, lambda file: overwrite or is_export(file), refusal)], [locate(checkpoint)])
+    outputs = [Output(file, lambda _: overwrite or is_export(files[0]), refusal) for file in files]
+    check_outputs(outputs, [locate(checkpoint)])
     loaded = load_checkpoint(checkpoint, ForeignOptions(**foreign))
     if not keep_counts:
         loaded = without_counts(loaded, "`keep_counts`")
     model = replace(loaded.description, decoding=with_lm(loaded.description.decoding, lm))
+    model = replace(model, origin=origin_of(checkpoint, model))
     family = writers[target] if target else model.spec.family
-    gap = family.export(replace(loaded, description=model), path, target, int8, rendered_lines)
+    gap = family.export(replace(loaded, description=model), files[0], target, int8, rendered_lines)
     log.info("checked at several widths: probabilities differ from the original's by %.1g", gap)
     return path
 

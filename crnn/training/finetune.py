@@ -2,13 +2,15 @@
 
 import logging
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
 from crnn.errors import CrnnError
 from crnn.models.checkpoint import Checkpoint, describe_change, with_alphabet, without_counts
 from crnn.models.description import Description
+from crnn.models.hub import model_name
+from crnn.models.locate import origin_of
 from crnn.models.network import Network
 from crnn.training.config import Config, FinetuneConfig
 
@@ -34,6 +36,10 @@ def starting_model(config: Config, label_chars: Collection[str]) -> tuple[Checkp
     log.info("fine-tuning %s: %s", config.finetune.checkpoint, describe_change(old, alphabet))
     if config.model.model_fields_set and config.model.new_model()[0] != trained.description.spec:
         log.warning("the config's model section is ignored: fine-tuning keeps the checkpoint's network")
+    origin = f"{origin_of(config.finetune.checkpoint, trained.description)}, then fine-tuned"
+    if teacher := config.teacher.checkpoint:
+        origin += f" on the readings of {model_name(teacher) or 'a teacher'}"
+    trained = replace(trained, description=replace(trained.description, origin=origin))
     return with_alphabet(trained, alphabet), [char for char in alphabet.chars if char not in old]
 
 

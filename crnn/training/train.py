@@ -18,7 +18,7 @@ from crnn.evaluation.metrics import Score, fold
 from crnn.evaluation.outcomes import read_source
 from crnn.reading.engines.with_torch import TorchEngine
 from crnn.reading.reader import Reader
-from crnn.training.characters import text_of, write_character_texts
+from crnn.training.characters import characters_in, write_character_texts
 from crnn.training.config import Config, FinetuneConfig
 from crnn.training.folder import claimed
 from crnn.training.input.datasets import open_entry
@@ -69,7 +69,7 @@ def train(
     flags = {f"{described}.{name}": value for name, value in foreign.items() if value is not None}
     named = {
         "finetune.checkpoint": finetune,
-        "finetune.characters": None if add_characters is None else text_of(add_characters),
+        "finetune.characters": None if add_characters is None else characters_in(add_characters),
         "teacher.checkpoint": teacher,
         "teacher.allow": allow,
         "teacher.pattern": pattern,

@@ -25,6 +25,7 @@ SIZES = {
 
 
 class Native(Family):
+    name, origin = "native", "trained with crnn"
     networks = from_scratch = ("modern",)
     ignores_padding = True
     max_training_pixels = 6 * 2**20  # The backward pass keeps about 0.4 kB a pixel.

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from crnn.models.description import Description, NetworkSpec
 from crnn.models.family import Family, SampleLines
+from crnn.models.hub import GRAPH_FILE, SETTINGS_FILE
 from crnn.models.ppocr import importing
 
 if TYPE_CHECKING:
@@ -13,7 +14,9 @@ if TYPE_CHECKING:
 
 
 class PpOcr(Family):
-    networks = export_targets = ("ppocr",)
+    name, origin = "ppocr", "a recogniser in PP-OCR's format"
+    networks, export_targets = ("ppocr",), ("ppocr", "paddleocr")
+    export_folders = {"paddleocr": (GRAPH_FILE, SETTINGS_FILE, importing.KEYS_FILE)}
     input_channels = 3
     max_training_pixels = 3 * 2**18  # The backward pass keeps about 3.6 kB a pixel.
     finetune_defaults = {
@@ -47,7 +50,7 @@ class PpOcr(Family):
         """A PP-OCR network has no other form than its own graph, so it needs no target."""
         from crnn.models.ppocr.export import export_for_ppocr
 
-        return export_for_ppocr(checkpoint, path, int8, lines)
+        return export_for_ppocr(checkpoint, path, int8, lines, with_settings=target in self.export_folders)
 
 
 FAMILY = PpOcr()

@@ -12,13 +12,20 @@ from torch import Tensor, nn
 from torch.nn.functional import grid_sample
 
 from crnn.alphabet import Alphabet
-from crnn.errors import CrnnError
 from crnn.models.checkpoint import Checkpoint, with_alphabet
 from crnn.models.export import CALIBRATION_LINES, quantised, traced, write_checked
 from crnn.models.family import SampleLines
-from crnn.models.ppocr.importing import CHARACTERS_KEY, DECODING_KEY, HEIGHT, LEAST_WIDTH, preprocess_for
+from crnn.models.ppocr.folder import write_settings
+from crnn.models.ppocr.importing import (
+    CHARACTERS_KEY,
+    DECODING_KEY,
+    HEIGHT,
+    LEAST_WIDTH,
+    ORIGIN_KEY,
+    preprocess_for,
+)
 from crnn.models.ppocr.network import GraphNetwork
-from crnn.models.ppocr.skeleton import put_together
+from crnn.models.ppocr.skeleton import put_together, store_as_int8
 from crnn.models.sessions import open_session
 from crnn.preprocess import MIN_SPREAD, MIN_WIDTH, stack
 
@@ -26,45 +33,60 @@ _CHECKED_BATCHES = (slice(0, 1), slice(1, 4), slice(4, 12))
 _LUMA_OF_BGR = (0.114, 0.587, 0.299)
 
 
-def export_for_ppocr(checkpoint: Checkpoint, path: Path, int8: bool, sample_lines: SampleLines) -> float:
+def export_for_ppocr(
+    checkpoint: Checkpoint, path: Path, int8: bool, sample_lines: SampleLines, with_settings: bool = False
+) -> float:
     """Returns how far the file's probabilities are from the original's."""
     checkpoint = _with_space_last(checkpoint)
     model, network = checkpoint.description, checkpoint.network
+    preprocess = model.preprocess if isinstance(network, GraphNetwork) else preprocess_for()
+    checked = _CHECKED_BATCHES[-1].stop
     if isinstance(network, GraphNetwork):
-        if int8:
-            raise CrnnError("a PP-OCR network is written as the graph that it came as; leave out `int8`")
-        lines = sample_lines(model.preprocess, _CHECKED_BATCHES[-1].stop)
         weights = {name: each.contiguous().numpy() for name, each in network.graph_weights().items()}
         graph = put_together(model.spec.graph, weights)
+        if int8:
+            store_as_int8(graph)
 
         def original(images: Tensor) -> Tensor:
             return network(images, torch.zeros(1)).softmax(2)
 
     else:
-        original, lines = _Adapter(checkpoint).eval(), sample_lines(preprocess_for(), CALIBRATION_LINES)
+        original = _Adapter(checkpoint).eval()
         example = (torch.ones(2, 3, HEIGHT, LEAST_WIDTH),)
         graph = traced(
             original, example, {"x": {0: "lines", 3: "width"}}, {"probabilities": {0: "lines", 1: "frames"}}
         )
         if int8:
-            graph = quantised(graph, ({"x": line[None]} for line in lines))
+            unchecked = sample_lines(preprocess, checked + CALIBRATION_LINES)[checked:]
+            graph = quantised(graph, ({"x": line[None]} for line in unchecked))
 
     def gaps_of(file: Path) -> Iterator[np.ndarray]:
-        session = open_session(file, "cpu")
+        session, lines = open_session(file, "cpu"), sample_lines(preprocess, checked)
         for images, _ in (stack(lines[batch]) for batch in _CHECKED_BATCHES):
             with torch.no_grad():
                 expected = original(torch.from_numpy(images)).numpy()
-            yield (
-                np.abs(session.run(None, {session.get_inputs()[0].name: images})[0] - expected).max(2).ravel()
-            )
+            (found,) = session.run(None, {session.get_inputs()[0].name: images})
+            # int8 is judged by the mean, which the padding would water down.
+            yield np.abs(found - expected).max(2)[_spans_text(expected, found) | (not int8)]
 
     # Its readers split the list at every kind of line break, and append the space themselves.
-    chars = (char if char.splitlines() == [char] else "\ufffd" for char in model.alphabet.chars[:-1])
+    chars = [char if char.splitlines() == [char] else "\ufffd" for char in model.alphabet.chars[:-1]]
     metadata = {
         CHARACTERS_KEY: "\n".join(chars),
         DECODING_KEY: json.dumps(asdict(model.decoding), ensure_ascii=False),
+        ORIGIN_KEY: model.origin,
     }
-    return write_checked(graph, metadata, path, int8, gaps_of)
+    gap = write_checked(graph, metadata, path, int8, gaps_of)
+    if with_settings:
+        write_settings(path.parent, chars, preprocess.height)
+    return gap
+
+
+def _spans_text(*chances: np.ndarray) -> np.ndarray:
+    """(N, T), true up to each line's last character in any of the probabilities (N, T, C)."""
+    has_char = np.any([each.argmax(2) for each in chances], 0)
+    has_char[:, 0] = True
+    return has_char[:, ::-1].cumsum(1)[:, ::-1] > 0
 
 
 def _with_space_last(checkpoint: Checkpoint) -> Checkpoint:

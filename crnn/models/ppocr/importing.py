@@ -16,7 +16,8 @@ from crnn.models.description import Decoding, Description, NetworkSpec
 from crnn.models.locate import ForeignOptions
 from crnn.preprocess import Preprocess
 
-CHARACTERS_KEY, DECODING_KEY = "character", "crnn_decoding"
+CHARACTERS_KEY, DECODING_KEY, ORIGIN_KEY = "character", "crnn_decoding", "crnn_origin"
+KEYS_FILE = "keys.txt"
 HEIGHT, LEAST_WIDTH = 48, 320
 # For a file that does not state its height: up to v2, a frame takes 4 pixels and a line is 32 high.
 _HEIGHT_BY_STRIDE = {4: 32}
@@ -66,7 +67,7 @@ def describe_onnx(session: Any, options: ForeignOptions, path: Path) -> Descript
         alphabet = Alphabet([*chars, " "][: classes - 1])
     decoding = Decoding.from_plain(json.loads(metadata.get(DECODING_KEY, "{}")))
     spec = NetworkSpec("ppocr", height, (), 0, stride=stride)
-    return Description(spec, alphabet, preprocess_for(height), decoding)
+    return Description(spec, alphabet, preprocess_for(height), decoding, metadata.get(ORIGIN_KEY, ""))
 
 
 def _published(file: Path) -> tuple[list[str], int | None]:

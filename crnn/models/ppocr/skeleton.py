@@ -10,6 +10,8 @@ import onnx
 
 from crnn.errors import CrnnError
 
+_SMALLEST_QUANTISED = 8192  # Smaller layers save little, and are the most sensitive.
+
 
 class Head(NamedTuple):
     """The names of the output layer's input, weight (D, C) and bias."""
@@ -44,6 +46,34 @@ def put_together(skeleton: str, weights: Mapping[str, np.ndarray]) -> Any:
     del model.graph.value_info[:]
     model.graph.output[0].type.tensor_type.shape.dim[2].dim_value = len(weights[head_of(model).bias])
     return model
+
+
+def store_as_int8(model: Any) -> None:
+    """The larger weights, with a scale for each output. A runtime turns them back into floats as it loads.
+
+    Activations stay floats: in 8 bits, they changed 3 in 10 of PP-OCRv6 tiny's readings of shop images.
+    """
+    graph, tensors, make_node = model.graph, tensors_of(model), onnx.helper.make_node
+    inner_axes = {
+        node.input[1]: (0,) if node.op_type == "MatMul" else (1, 2, 3)
+        for node in graph.node
+        if node.op_type in ("Conv", "MatMul") and node.input[1] in tensors
+        if np.prod(tensors[node.input[1]].dims) >= _SMALLEST_QUANTISED
+    }
+    restoring, stored = [], [each for each in graph.initializer if each.name not in inner_axes]
+    for name, axes in inner_axes.items():
+        weights = onnx.numpy_helper.to_array(tensors[name])
+        scales = np.maximum(np.abs(weights).max(axes, keepdims=True), 1e-20) / np.float32(127)
+        parts = {f"{name}.int8": np.rint(weights / scales).astype(np.int8), f"{name}.scales": scales}
+        stored += [onnx.numpy_helper.from_array(values, part) for part, values in parts.items()]
+        restoring += [  # DequantizeLinear takes only one scale before opset 13.
+            make_node("Cast", [f"{name}.int8"], [f"{name}.steps"], to=onnx.TensorProto.FLOAT),
+            make_node("Mul", [f"{name}.steps", f"{name}.scales"], [name]),
+        ]
+    nodes = restoring + [node for node in graph.node if node.output[0] not in inner_axes]
+    inputs = [each for each in graph.input if each.name not in tensors]
+    graph.CopyFrom(onnx.helper.make_graph(nodes, graph.name, inputs, graph.output, stored))
+    model.ir_version = max(model.ir_version, 4)  # From which stored tensors need not be inputs too.
 
 
 def tensors_of(model: Any) -> dict[str, Any]:

@@ -15,6 +15,7 @@ CLASSIC_CHANNELS = (64, 128, 256, 256, 512, 512, 512)
 
 
 class Vgg(Family):
+    name, origin = "vgg", "a network in the layout of crnn.pytorch or EasyOCR"
     networks, from_scratch = ("classic", "easyocr"), ("classic",)
     max_training_pixels = 2**21  # The backward pass keeps about 2 kB a pixel.
     # Their weights are smaller than those that Muon trains, and their batch norm sees the padding.
