@@ -64,6 +64,11 @@ def write_character_texts(config: Config) -> None:
     shown = "  ".join(f"{char} ({alikes})" for char, alikes in list(groups.items())[:40])
     log.info("learning %s characters, beside their look-alikes: %s", f"{len(wanted):,}", shown)
 
+    with replacing(_text_file(config, "look-alikes-of")) as scratch:
+        scratch.write_text(
+            "".join(f"{char}\t{alikes}\n" for char, alikes in groups.items()), encoding="utf-8"
+        )
+
     look_alikes = sorted(set("".join(groups.values())))
     common = sorted(others.intersection(gb2312_hanzi(level=1)) or others - {" "}) or wanted
     rng = Random(config.seed)

@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 
 FOLDER, _READINGS, _ALL_LINES = "teacher", "readings.jsonl", "model-labelled.tsv"
 _CHUNK = 64  # Lines between two writes of the readings.
+_CERTAIN = 0.99  # From this confidence, a second view would all but never disagree.
 _UNLISTABLE = re.compile(r"[\x00-\x1f\ud800-\udfff]")
 
 
@@ -196,9 +197,16 @@ def _identity(teacher: TeacherConfig) -> str:
 
 def _read(reader: Reader, files: list[str]) -> Iterator[Reading]:
     images = [load_image(file, "RGB") for file in files]
-    seconds = replace(reader, second_look=False).stream(map(_second_view, images))
-    for first, second in zip(reader.stream(images), seconds, strict=True):
-        if isinstance(first, CrnnError) or isinstance(second, CrnnError):
+    firsts = list(reader.stream(images))
+    uncertain = [
+        place
+        for place, first in enumerate(firsts)
+        if not isinstance(first, CrnnError) and first.confidence < _CERTAIN
+    ]
+    views = (_second_view(images[place]) for place in uncertain)
+    seconds = dict(zip(uncertain, replace(reader, second_look=False).stream(views), strict=True))
+    for place, first in enumerate(firsts):
+        if isinstance(first, CrnnError) or isinstance(second := seconds.get(place, first), CrnnError):
             yield Reading("", 0, False)
             continue
         text = _UNLISTABLE.sub(" ", first.text).strip()
