@@ -32,6 +32,7 @@ def main() -> None:
     parser.add_argument("--test", type=Path)
     parser.add_argument("--also", type=Path, help="a general set, to see what is forgotten")
     parser.add_argument("--steps", type=int, default=400)
+    parser.add_argument("--seed", type=int, default=0, help="of the codes")
     rows = ["student", "labels", "start", "teacher"]
     parser.add_argument("--rows", type=lambda text: text.split(","), default=rows, metavar=",".join(rows))
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
@@ -39,8 +40,8 @@ def main() -> None:
     if args.codes:
         font = ImageFont.truetype(args.codes, 64)
         args.train, args.test = (
-            write_set(args.work / name, count, font, seed)
-            for seed, (name, count) in enumerate((("train", 500), ("test", 1000)))
+            write_set(args.work / name, count, font, 2 * args.seed + part)
+            for part, (name, count) in enumerate((("train", 500), ("test", 1000)))
         )
     for row in args.rows:
         model, before = {"start": "pretrained", "teacher": args.teacher}.get(row, args.work / row), os.times()
