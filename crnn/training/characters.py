@@ -1,7 +1,7 @@
 """Learning characters from fonts alone. Their look-alikes are rendered as often, so that neither wins."""
 
 import logging
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from random import Random
@@ -13,6 +13,7 @@ from crnn.decoding.decoder import Decoder
 from crnn.errors import CrnnError
 from crnn.files.alphabets import gb2312_hanzi
 from crnn.files.atomic import replacing
+from crnn.files.outputs import Output, check_outputs
 from crnn.files.text import text_or_file
 from crnn.models.checkpoint import Checkpoint
 from crnn.reading.engines.with_torch import TorchEngine
@@ -43,6 +44,8 @@ def write_character_texts(config: Config) -> None:
     """Write the texts that `with_character_lines` renders."""
     if config.alphabet != "auto" or not config.finetune.add_characters:
         raise CrnnError("`add_characters` extends the checkpoint's alphabet; leave out the keys that fix it")
+    summary = _text_file(config, "look-alikes-of")
+    check_outputs([Output(summary.parent, lambda _: summary.exists(), is_folder=True)])
     with quietly():
         start = config.finetune.load()
     alphabet, fonts = start.description.alphabet, find_fonts(config.synth.fonts, _EM)
@@ -64,7 +67,7 @@ def write_character_texts(config: Config) -> None:
     shown = "  ".join(f"{char} ({alikes})" for char, alikes in list(groups.items())[:40])
     log.info("learning %s characters, beside their look-alikes: %s", f"{len(wanted):,}", shown)
 
-    with replacing(_text_file(config, "look-alikes-of")) as scratch:
+    with replacing(summary) as scratch:
         scratch.write_text(
             "".join(f"{char}\t{alikes}\n" for char, alikes in groups.items()), encoding="utf-8"
         )
@@ -129,7 +132,7 @@ def _confusions(start: Checkpoint, fonts: Sequence[Font], char: str) -> list[str
     reader = Reader(engine, Decoder(start.description.alphabet, alternatives=_LOOK_ALIKES), second_look=False)
     glyphs = [found for font in fonts if (found := glyph(font, char))][:_TRIED_FONTS]
     images = [ImageOps.expand(Image.fromarray(255 - found.mask), _EM // 8, 255) for found in glyphs]
-    votes: dict[str, float] = Counter()
+    votes = defaultdict[str, float](float)
     for reading in reader.stream(images):
         for each in () if isinstance(reading, CrnnError) else reading.alternatives:
             votes[each.text] += each.confidence

@@ -22,6 +22,7 @@ from crnn.decoding.confidence import plain_form
 from crnn.errors import CrnnError
 from crnn.files.atomic import replacing
 from crnn.files.images import load_image
+from crnn.files.outputs import Output, check_outputs
 from crnn.models.locate import FOREIGN_KEYS, locate
 from crnn.reading.reader import Reader
 from crnn.reading.recognizer import Recognizer
@@ -48,6 +49,7 @@ class Reading(NamedTuple):
 def label_with_teacher(config: Config) -> None:
     """Write the lists that `with_teachers_labels` trains on."""
     folder, teacher = Path(config.output) / FOLDER, config.teacher
+    check_outputs([Output(folder, lambda _: (folder / _READINGS).exists(), is_folder=True)])
     unlabelled = _unlabelled(config)
     files = {digest: file for lines in unlabelled.values() for digest, file in lines.items()}
     if not files:
@@ -76,7 +78,7 @@ def label_with_teacher(config: Config) -> None:
             )
         write(_kept_list(config, place), kept)
     log.info(
-        "the teacher is sure of %s of %s lines. To correct the others:\n  crnn label %s labels.tsv",
+        "the teacher is sure of %s of %s lines. To correct any, open this list with crnn label: %s",
         *(f"{len(sure):,}", f"{len(files):,}", folder / _ALL_LINES),
     )
 
