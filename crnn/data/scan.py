@@ -2,20 +2,14 @@
 
 import hashlib
 import json
-import multiprocessing
-import os
-import signal
-import threading
 import warnings
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
-from multiprocessing.connection import wait
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from tqdm import tqdm
 
-from crnn.cores import usable_cores
+from crnn.cores import in_processes, usable_cores
 from crnn.data.skips import BAD_IMAGE, BadSample, Skip
 from crnn.data.sources import Source
 from crnn.errors import CrnnError
@@ -29,7 +23,6 @@ _MAX_WORKERS = 16
 Arrays = dict[str, np.ndarray]
 # Row, reason and detail.
 Fault = tuple[int, str, str]
-_Chunk = tuple[Arrays, list[Fault]]
 
 
 def scan(source: Source, on_readable: Callable[[np.ndarray], None] | None = None) -> Arrays:
@@ -37,12 +30,14 @@ def scan(source: Source, on_readable: Callable[[np.ndarray], None] | None = None
 
     `on_readable` gets the sound rows in order, a few at a time, while the system still caches their files.
     """
+    rows, cores = range(len(source)), usable_cores()
+    spans = [rows[start : start + _CHUNK_LINES] for start in rows[::_CHUNK_LINES]]
+    # One more than the cores, to decode while another waits for the disk.
+    workers = min(cores + 1, _MAX_WORKERS) if len(rows) >= PARALLEL_FROM and cores > 1 else 0
     chunks: list[Arrays] = []
     faults: list[Fault] = []
-    with tqdm(
-        total=len(source), desc="reading", unit=" lines", disable=None, leave=False, delay=1
-    ) as progress:
-        for arrays, chunk_faults in _scan_chunks(source):
+    with tqdm(rows, "reading", unit=" lines", disable=None, leave=False, delay=1) as progress:
+        for arrays, chunk_faults in in_processes(partial(_scan_rows, source), spans, workers):
             if on_readable:
                 on_readable(len(chunks) * _CHUNK_LINES + np.flatnonzero(arrays["widths"]))
             chunks.append(arrays)
@@ -56,27 +51,7 @@ def encode_faults(faults: list[Fault]) -> np.ndarray:
     return np.frombuffer(json.dumps(faults).encode(), np.uint8)
 
 
-def _scan_chunks(source: Source) -> Iterator[_Chunk]:
-    rows = range(len(source))
-    chunks = [rows[start : start + _CHUNK_LINES] for start in rows[::_CHUNK_LINES]]
-    cores = usable_cores()
-    if len(source) < PARALLEL_FROM or cores == 1 or multiprocessing.current_process().daemon:
-        yield from (_scan_rows(source, chunk) for chunk in chunks)
-        return
-    # One more than the cores, to decode while another waits for the disk.
-    pool = ProcessPoolExecutor(min(cores + 1, _MAX_WORKERS), initializer=_start_worker, initargs=(source,))
-    try:
-        yield from pool.map(_scan_in_worker, chunks)
-    except BrokenProcessPool:
-        raise CrnnError(
-            f"a process died while reading {source.path}: memory ran out, the data is damaged, "
-            'or your script lacks `if __name__ == "__main__":`'
-        ) from None
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _scan_rows(source: Source, rows: range) -> _Chunk:
+def _scan_rows(source: Source, rows: range) -> tuple[Arrays, list[Fault]]:
     sizes = np.zeros((2, len(rows)), np.int32)
     digests = [bytes(8)] * len(rows)
     labels = [""] * len(rows)
@@ -109,26 +84,3 @@ def _read_sample(source: Source, row: int) -> tuple[str, tuple[int, int], bytes]
     # Of the pixels, so that a copy in another lossless format is found too.
     digest = hashlib.blake2b(image.tobytes(), digest_size=8, salt=b"%d" % image.width).digest()
     return label, image.size, digest
-
-
-_worker_source: Source
-
-
-def _start_worker(source: Source) -> None:
-    global _worker_source
-    _worker_source = source
-    # The parent decides when to stop; a worker that loses it would wait for work for ever.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-
-
-def _exit_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    wait([parent.sentinel])
-    os._exit(1)
-
-
-def _scan_in_worker(rows: range) -> _Chunk:
-    return _scan_rows(_worker_source, rows)

@@ -1,14 +1,14 @@
 """Rendered lines as files, and as a contact sheet."""
 
 import io
-import multiprocessing
-import signal
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
+from functools import partial
 from pathlib import Path
 from random import Random
 
 from PIL import Image, ImageDraw, ImageFont
 
+from crnn.cores import in_processes
 from crnn.files.atomic import replacing
 from crnn.synth.fonts import label_font
 from crnn.synth.renderer import Renderer
@@ -16,16 +16,13 @@ from crnn.synth.renderer import Renderer
 SHEET_LINES = 400  # More than a sheet holds.
 _LABEL_PIXELS, _ROW_PIXELS = 14, 56
 Sample = tuple[bytes, str]
-_worker_job: tuple[Renderer, str]
 
 
-def render_samples(renderer: Renderer, count: int, stream: str, workers: int = 0) -> Iterator[Sample]:
+def render_samples(
+    renderer: Renderer, count: int, stream: str, workers: int = 0
+) -> Generator[Sample, None, None]:
     """PNG files and labels. They depend on the name of the `stream`, not on the workers."""
-    if not workers:
-        yield from (_sample(renderer, stream, index) for index in range(count))
-        return
-    with multiprocessing.Pool(workers, _start_worker, (renderer, stream)) as pool:
-        yield from pool.imap(_worker_sample, range(count), chunksize=128)
+    return in_processes(partial(_sample, renderer, stream), range(count), workers, chunk=128)
 
 
 def write_sheet(path: Path, samples: Iterable[Sample], size: tuple[int, int] = (1400, 900)) -> None:
@@ -52,13 +49,3 @@ def _sample(renderer: Renderer, stream: str, index: int) -> Sample:
     file = io.BytesIO()
     line.image.save(file, "PNG", compress_level=1)
     return file.getvalue(), line.text
-
-
-def _start_worker(renderer: Renderer, stream: str) -> None:
-    global _worker_job
-    _worker_job = renderer, stream
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends its workers.
-
-
-def _worker_sample(index: int) -> Sample:
-    return _sample(*_worker_job, index)

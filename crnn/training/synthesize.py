@@ -2,6 +2,7 @@
 
 import logging
 import os
+from contextlib import closing
 from pathlib import Path
 
 from crnn.cores import usable_cores
@@ -44,8 +45,9 @@ def synthesize(
     renderer = Renderer(settings, alphabet, loaded.model.height)
     workers = usable_cores() if loaded.data.workers == "auto" else loaded.data.workers
     samples = render_samples(renderer, count, f"synth/{loaded.seed}", workers if count >= 2000 else 0)
-    if is_sheet:
-        write_sheet(path, samples)
-    else:
-        write_lmdb(path, samples, count, overwrite)
+    with closing(samples):  # After an error, the workers would go on rendering.
+        if is_sheet:
+            write_sheet(path, samples)
+        else:
+            write_lmdb(path, samples, count, overwrite)
     log.info("wrote %s: lines %s", path, renderer.describe())
