@@ -7,10 +7,11 @@ import logging
 import sys
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import filelock
 import numpy as np
@@ -61,16 +62,10 @@ class LineIndex:
         codes, counts = np.unique(self.code_points, return_counts=True)
         return Counter(dict(zip(map(chr, codes), counts.tolist(), strict=True)))
 
-    def rows_of(self, positions: np.ndarray) -> np.ndarray:
-        """The rows that these positions in `code_points` belong to."""
-        return np.searchsorted(self.offsets, positions, side="right") - 1
-
     def unreadable(self) -> Skips:
         """The rows that could not be parsed, and the samples that could not be read."""
-        skips = Skips(self.source.bad_rows)
-        for row, reason, detail in json.loads(self._faults.tobytes()):
-            skips.add(Skip(self.source.locate(row), reason, detail))
-        return skips
+        faults = json.loads(self._faults.tobytes())
+        return Skips([*self.source.bad_rows, *(Skip(self.source.locate(row), *why) for row, *why in faults)])
 
 
 @dataclass(frozen=True)
@@ -84,13 +79,12 @@ def index_source(source: Source) -> LineIndex:
     if len(source) < CACHED_FROM:
         return LineIndex(source, scan(source))
     file = cache_file(source.fingerprint())
-    arrays = _load_cached(file)
-    if arrays is None:
-        with _building(file):
-            arrays = _load_cached(file)
-            if arrays is None:
-                arrays = scan(source)
-                save_cached(file, arrays)
+    with contextlib.ExitStack() as held:
+        # One rank builds while the others wait. Without a lock they all build, which is only slower.
+        with contextlib.suppress(OSError, NotImplementedError):
+            held.enter_context(filelock.FileLock(file.with_suffix(".lock")))
+        if (arrays := _load_cached(file)) is None:
+            save_cached(file, arrays := scan(source))
     return LineIndex(source, arrays)
 
 
@@ -135,16 +129,6 @@ def save_cached(file: Path, arrays: Arrays) -> None:
     remove_unused(file.parent)
 
 
-@contextlib.contextmanager
-def _building(file: Path) -> Iterator[None]:
-    """Let one rank build while the others wait. Without a lock they all build, which is only slower."""
-    with contextlib.ExitStack() as held:
-        with contextlib.suppress(OSError, NotImplementedError):
-            file.parent.mkdir(parents=True, exist_ok=True)
-            held.enter_context(filelock.FileLock(file.with_suffix(".lock")))
-        yield
-
-
 def frames_needed(codes: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """For labels laid end to end. CTC takes a frame a character, and one more between equal neighbours."""
     offsets = np.append(0, np.cumsum(lengths, dtype=np.int64))
@@ -157,23 +141,21 @@ def select_usable(
     index: LineIndex, alphabet: Alphabet, frames_for: FramesFor, max_frames: int = sys.maxsize
 ) -> Selection:
     """The rows to train on. Every other row is in `skips`, under the first reason that applies."""
-    usable = index.readable
-    skips = index.unreadable()
-
-    def skip(reason: str, failing: np.ndarray, describe: Callable[[int], Skip]) -> None:
-        skips.add_rows(reason, np.flatnonzero(usable & failing), describe)
-        usable[failing] = False
-
-    frames = np.zeros(len(index), np.int64)
+    usable, skips, frames = index.readable, index.unreadable(), np.zeros(len(index), np.int64)
     if usable.any():
         frames[usable] = frames_for(
             index.widths[usable].astype(np.int64), index.heights[usable].astype(np.int64)
         )
     needed = frames_needed(index.code_points, index.lengths)
-    skip(EMPTY_LABEL, index.lengths == 0, partial(_describe_empty, index))
-    skip(OUTSIDE_ALPHABET, _outside(index, alphabet), partial(_describe_outside, index, alphabet))
-    skip(TOO_LONG, needed > frames, partial(_describe_too_long, index, needed, frames))
-    skip(TOO_WIDE, frames > max_frames, partial(_describe_too_wide, index, max_frames, frames))
+    for reason, failing in (
+        (EMPTY_LABEL, index.lengths == 0),
+        (OUTSIDE_ALPHABET, _outside(index, alphabet)),
+        (TOO_LONG, needed > frames),
+        (TOO_WIDE, frames > max_frames),
+    ):
+        describe = partial(_describe, index, alphabet, needed, frames, max_frames, reason)
+        skips.add_rows(reason, np.flatnonzero(usable & failing), describe)
+        usable[failing] = False
     return Selection(np.flatnonzero(usable), skips)
 
 
@@ -206,30 +188,18 @@ def _outside(index: LineIndex, alphabet: Alphabet) -> np.ndarray:
     is_absent = np.ones(sys.maxunicode + 1, bool)
     is_absent[[ord(char) for char in alphabet.chars if len(char) == 1]] = False
     outside = np.zeros(len(index), bool)
-    outside[index.rows_of(np.flatnonzero(is_absent[index.code_points]))] = True
+    outside[index.offsets.searchsorted(np.flatnonzero(is_absent[index.code_points]), "right") - 1] = True
     return outside
 
 
-def _describe_empty(index: LineIndex, row: int) -> Skip:
-    return Skip(index.source.locate(row), EMPTY_LABEL)
-
-
-def _describe_outside(index: LineIndex, alphabet: Alphabet, row: int) -> Skip:
-    absent = ", ".join(map(describe_char, alphabet.missing(index.label(row))))
-    return Skip(index.source.locate(row), OUTSIDE_ALPHABET, absent)
-
-
-def _describe_too_long(index: LineIndex, needed: np.ndarray, frames: np.ndarray, row: int) -> Skip:
-    return Skip(
-        index.source.locate(row),
-        TOO_LONG,
-        f"its {index.lengths[row]} characters need {needed[row]} frames, "
-        f"and its {index.widths[row]}x{index.heights[row]} image gives {frames[row]}",
-    )
-
-
-def _describe_too_wide(index: LineIndex, max_frames: int, frames: np.ndarray, row: int) -> Skip:
-    size = f"{index.widths[row]}x{index.heights[row]}"
-    return Skip(
-        index.source.locate(row), TOO_WIDE, f"{size} gives {frames[row]:,} frames, over {max_frames:,}"
-    )
+def _describe(
+    index: LineIndex, alphabet: Alphabet, needed: Any, frames: Any, most: int, reason: str, row: int
+) -> Skip:
+    label, size = index.label(row), f"{index.widths[row]}x{index.heights[row]}"
+    details = {
+        OUTSIDE_ALPHABET: ", ".join(map(describe_char, alphabet.missing(label))),
+        TOO_LONG: f"its {len(label)} characters need {needed[row]} frames, "
+        f"and its {size} image gives {frames[row]}",
+        TOO_WIDE: f"{size} gives {frames[row]:,} frames, over {most:,}",
+    }
+    return Skip(index.source.locate(row), reason, details.get(reason, ""))

@@ -6,7 +6,6 @@ import pickle
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from types import TracebackType
 from typing import Any
 
 import lmdb
@@ -19,7 +18,6 @@ from crnn.files.outputs import Output, check_outputs
 
 _FIRST_MAP_BYTES = 2**20
 _BATCH_BYTES = 8 * 2**20
-_BATCH_LINES = 4096
 # py-lmdb 3 also bundles LMDB 1.0, whose files other toolkits cannot read.
 _FILE_FORMAT: dict[str, Any] = {"lib_version": 0} if hasattr(lmdb.Environment, "lib_version") else {}
 
@@ -43,14 +41,9 @@ class LmdbWriter:
     """
 
     def __init__(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
-        self.path = Path(path)
-        self._overwrite = overwrite
-        self._count = 0
-        self._images: list[tuple[bytes, bytes]] = []
-        self._labels: list[tuple[bytes, bytes]] = []
-        self._pending_bytes = 0
-        self._batches = 0
-        self._finished = False
+        self.path, self._overwrite = Path(path), overwrite
+        self._count = self._pending_bytes = 0
+        self._pending: list[tuple[bytes, bytes]] = []
 
     def __len__(self) -> int:
         return self._count
@@ -72,50 +65,43 @@ class LmdbWriter:
 
     def add(self, image_bytes: bytes, label: str) -> None:
         self._count += 1
-        self._images.append((IMAGE_KEY % self._count, image_bytes))
-        self._labels.append((LABEL_KEY % self._count, label.encode()))
-        self._pending_bytes += len(image_bytes)
-        if self._pending_bytes >= _BATCH_BYTES or len(self._images) >= _BATCH_LINES:
-            with self._explaining_errors():
-                self._flush()
+        with self._explaining_errors():
+            self._put(IMAGE_KEY % self._count, image_bytes)
+            pickle.dump(label.encode(), self._label_spool)
 
     def finish(self) -> None:
         """Write everything out without publishing it, so that several databases can appear together."""
-        if self._finished:
+        if self._label_spool.closed:
             return
-        with self._explaining_errors():
-            self._flush()
+        with self._explaining_errors(), self._label_spool, self._environment:
             self._label_spool.seek(0)
-            for _ in range(self._batches):
-                self._append(pickle.load(self._label_spool))
-            self._append([(COUNT_KEY, b"%d" % self._count)])
+            for number in range(1, self._count + 1):
+                self._put(LABEL_KEY % number, pickle.load(self._label_spool))
+            self._put(COUNT_KEY, b"%d" % self._count)
+            self._flush()
             self._environment.sync(True)
-            self._environment.close()
-        self._finished = True
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        if kind is not None:
-            self._cleanup.__exit__(kind, error, trace)
+    def __exit__(self, *failure: Any) -> None:
+        if failure[0]:
+            self._cleanup.__exit__(*failure)
             return
         with self._cleanup:
             self.finish()
             check_outputs([lmdb_output(self.path, self._overwrite)])
             (self.path / "lock.mdb").unlink(missing_ok=True)
 
-    def _flush(self) -> None:
-        self._append(self._images)
-        pickle.dump(self._labels, self._label_spool)
-        self._images, self._labels, self._pending_bytes = [], [], 0
-        self._batches += 1
+    def _put(self, key: bytes, value: bytes) -> None:
+        self._pending.append((key, value))
+        self._pending_bytes += len(key) + len(value)
+        if self._pending_bytes >= _BATCH_BYTES:
+            self._flush()
 
-    def _append(self, items: Iterable[tuple[bytes, bytes]]) -> None:
-        while True:
+    def _flush(self) -> None:
+        while self._pending:
             try:
                 with self._environment.begin(write=True) as transaction:
-                    transaction.cursor().putmulti(items, append=True)
-                return
+                    transaction.cursor().putmulti(self._pending, append=True)
+                self._pending, self._pending_bytes = [], 0
             except lmdb.MapFullError:
                 # Grown as needed, since Windows allocates a whole map on disk.
                 self._environment.set_mapsize(2 * self._environment.info()["map_size"])

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -48,21 +49,15 @@ class BadSample(CrnnError):
 
 class Skips:
     def __init__(self, skips: Iterable[Skip] = ()) -> None:
-        self.counts: Counter[str] = Counter()
-        self._listed: list[Skip] = []
-        self._deferred: list[tuple[str, np.ndarray, Callable[[int], Skip]]] = []
-        for skip in skips:
-            self.add(skip)
-
-    def add(self, skip: Skip) -> None:
-        self.counts[skip.reason] += 1
-        self._listed.append(skip)
+        self._listed = list(skips)
+        self._deferred: dict[str, tuple[np.ndarray, Callable[[int], Skip]]] = {}
+        self.counts = Counter(skip.reason for skip in self._listed)
 
     def add_rows(self, reason: str, rows: np.ndarray, describe: Callable[[int], Skip]) -> None:
         """Count many rows now and word them only when asked: a wrong alphabet can skip millions."""
         if len(rows):
             self.counts[reason] += len(rows)
-            self._deferred.append((reason, rows, describe))
+            self._deferred[reason] = rows, describe
 
     def __len__(self) -> int:
         return self.counts.total()
@@ -73,9 +68,9 @@ class Skips:
 
     def with_reason(self, reason: str) -> Iterator[Skip]:
         yield from (skip for skip in self._listed if skip.reason == reason)
-        for deferred_reason, rows, describe in self._deferred:
-            if deferred_reason == reason:
-                yield from (describe(int(row)) for row in rows)
+        if reason in self._deferred:
+            rows, describe = self._deferred[reason]
+            yield from map(describe, map(int, rows))
 
     def summary(self) -> str:
         """One line, such as "3 skipped (missing image: 2, empty label: 1)"."""
@@ -90,7 +85,7 @@ class Skips:
         for reason, count in self.counts.most_common():
             lines.append(f"{reason}: {count:,}. {REMEDIES.get(reason, '')}".rstrip())
             shown = count if examples is None else min(count, examples)
-            for _, skip in zip(range(shown), self.with_reason(reason), strict=False):
+            for skip in islice(self.with_reason(reason), shown):
                 lines.append(f"  {skip.where}" + (f": {skip.detail}" if skip.detail else ""))
             if shown < count:
                 lines.append(f"  and {count - shown:,} more")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from crnn.data.skips import Skip
-from crnn.data.sources.folders import Folder, filename_source, look_in, sidecar_source
+from crnn.data.sources.folders import Folder, filename_rows, look_in, sidecar_rows
 from crnn.data.sources.listed import ListSource
 from crnn.data.sources.lists import list_source
 from crnn.data.sources.lmdb import DATA_FILE, LmdbSource
@@ -15,7 +15,7 @@ from crnn.files.paths import IMAGE_SUFFIXES, with_home
 
 logger = logging.getLogger(__name__)
 
-_FOLDER_FORMATS = ("sidecar", "filename")
+_FOLDER_FORMATS = {"sidecar": sidecar_rows, "filename": filename_rows}
 _LIST_FORMATS = ("tsv", "csv", "space", "scored", "two-row", "indexed", "cnocr", "json", "ppocrlabel")
 FORMATS = ("lmdb", *_LIST_FORMATS, *_FOLDER_FORMATS)
 _WHAT_TO_GIVE = "Give an LMDB, a label list or a folder of labelled images."
@@ -98,10 +98,8 @@ def _open_folder(folder: Folder, format: str | None, table: Path | None) -> Sour
             )
         logger.info("%s: reading as one set: %s", folder.path, _names(folder.data_files, folder.path))
         return LmdbSource(folder.path, folder.data_files)
-    if format == "sidecar":
-        return sidecar_source(folder)
-    if format == "filename":
-        return filename_source(folder)
+    if format in _FOLDER_FORMATS:
+        return ListSource(folder.path, format, _FOLDER_FORMATS[format](folder))
     lists = folder.lists()
     if len(lists) != 1:
         found = f"several label lists ({_names(lists, folder.path)})" if lists else "no label list"

@@ -10,9 +10,10 @@ from crnn.data.skips import BAD_LABEL, BAD_ROW, MISSING_IMAGE, Skip
 from crnn.data.sources.labels import LabelDecoder
 from crnn.data.sources.list_layout import IMAGE_SUFFIX
 from crnn.data.sources.list_rows import has_two_rows
-from crnn.data.sources.listed import ListSource, Row
+from crnn.data.sources.listed import Row
 from crnn.data.sources.lmdb import DATA_FILE
 from crnn.errors import CrnnError
+from crnn.files.outputs import head_of
 from crnn.files.paths import IMAGE_SUFFIXES
 
 BOXES_FILE = "boxes.jsonl"  # `crnn cut` writes it; it names images but has no labels.
@@ -22,7 +23,6 @@ _USUAL_LIST = re.compile(r"(?i)(?:tmp_)?labels\.\w+")
 _NAMES_AN_IMAGE = re.compile((IMAGE_SUFFIX + r'"?[\t,;| }\]]').encode())
 _NUMBERED = re.compile(r"(.+)_\d+", re.DOTALL)
 _WORDS = re.compile(r"[A-Za-z' ]+|.*[^\x00-\x7f].*")
-_HEAD_BYTES = 2**16
 _ENCODING_SAMPLE = 200
 
 
@@ -86,21 +86,15 @@ def look_in(path: Path) -> Folder:
     return folder
 
 
-def sidecar_source(folder: Folder) -> ListSource:
-    return ListSource(folder.path, "sidecar", _sidecar_rows(folder))
+def filename_rows(folder: Folder) -> Iterator[Row | Skip]:
+    for image in folder.images:
+        if match := _numbered(image):
+            yield Row(0, image, match[1])
+        else:
+            yield Skip(str(folder.path / image), BAD_ROW, "its name is not TEXT_NUMBER")
 
 
-def filename_source(folder: Folder) -> ListSource:
-    rows = (
-        Row(0, image, match[1])
-        if (match := _numbered(image))
-        else Skip(str(folder.path / image), BAD_ROW, "its name is not TEXT_NUMBER")
-        for image in folder.images
-    )
-    return ListSource(folder.path, "filename", rows)
-
-
-def _sidecar_rows(folder: Folder) -> Iterator[Row | Skip]:
+def sidecar_rows(folder: Folder) -> Iterator[Row | Skip]:
     texts = folder.sidecars()
     labelled = [image for image in folder.images if _stem(image) in texts]
     sample = labelled[:: max(1, len(labelled) // _ENCODING_SAMPLE)]
@@ -111,7 +105,7 @@ def _sidecar_rows(folder: Folder) -> Iterator[Row | Skip]:
             continue
         file = folder.path / texts[_stem(image)]
         try:
-            yield Row(0, image, decode(_head(file)))
+            yield Row(0, image, decode(head_of(file)))
         except (OSError, CrnnError) as error:
             yield Skip(str(file), BAD_LABEL, getattr(error, "strerror", None) or str(error))
     for stem in sorted(texts.keys() - {_stem(image) for image in labelled}):
@@ -138,13 +132,8 @@ def _is_list(file: Path) -> bool:
     return bool(_USUAL_LIST.fullmatch(file.name) or _NAMES_AN_IMAGE.search(head) or is_two_row)
 
 
-def _head(file: Path) -> bytes:
-    with file.open("rb") as opened:
-        return opened.read(_HEAD_BYTES)
-
-
 def _head_or_nothing(file: Path) -> bytes:
     try:
-        return _head(file)
+        return head_of(file)
     except OSError:
         return b""

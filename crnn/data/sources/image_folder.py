@@ -87,11 +87,8 @@ def find_images(listing: Path, names: list[str], chosen: Path | None, lie_beside
 def _prefixes(names: list[str]) -> Iterator[str]:
     """For each depth, the leading folders that most paths have."""
     for depth in range(1, _MAX_PREFIX_PARTS):
-        deep = (name for name in names if name.count("/") >= depth)
-        for prefix, _ in Counter(name.removesuffix(name.split("/", depth)[-1]) for name in deep).most_common(
-            1
-        ):
-            yield prefix
+        heads = (name.removesuffix(name.split("/", depth)[-1]) for name in names if name.count("/") >= depth)
+        yield from (prefix for prefix, _ in Counter(heads).most_common(1))
 
 
 def _usual_places(listing: Path, names: list[str], prefixes: list[str], lie_beside: bool) -> Iterator[Place]:

@@ -4,7 +4,7 @@ import csv
 import logging
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 from crnn.data.skips import BAD_ROW, Skip
@@ -127,23 +127,16 @@ def has_two_rows(lines: list[str]) -> bool:
 
 def two_rows(path: Path, lines: list[str]) -> Iterator[Row | Skip]:
     """A lost row spoils one sample, not the pairing of all below it."""
-    waiting: Row | None = None
-    for number, line in enumerate(lines, start=1):
+    filled = ((number, line) for number, line in enumerate(lines, start=1) if line.strip())
+    for (number, line), (below_number, below) in pairwise(chain([(0, "")], filled, [(0, "")])):
         if _is_path(line):
-            if waiting:
-                yield Skip(
-                    f"{path}, line {waiting.position}", BAD_ROW, f"{waiting.image} has no label below it"
-                )
-            waiting = Row(number, line.strip().lstrip("\ufeff"), "")
-        elif line.strip():
-            yield (
-                waiting._replace(label=line)
-                if waiting
-                else Skip(f"{path}, line {number}", BAD_ROW, "no image stands above it")
-            )
-            waiting = None
-    if waiting:
-        yield Skip(f"{path}, line {waiting.position}", BAD_ROW, f"{waiting.image} has no label below it")
+            image = line.strip().lstrip("\ufeff")
+            if below and not _is_path(below):
+                yield Row(number, image, below)
+            else:
+                yield Skip(f"{path}, line {number}", BAD_ROW, f"{image} has no label below it")
+        elif below and not _is_path(below):
+            yield Skip(f"{path}, line {below_number}", BAD_ROW, "no image stands above it")
 
 
 def _is_path(line: str) -> bool:

@@ -5,6 +5,7 @@ import os
 import sys
 from array import array
 from collections.abc import Iterable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,8 +72,13 @@ class ListSource:
         return self._image_file(i)
 
     def prefetch(self, rows: range) -> None:
-        for i in rows:
-            _read_ahead(self._image_file(i))
+        """Start reads into the page cache: a disk serves many at once faster than one by one."""
+        if sys.platform == "linux":
+            for i in rows:
+                with suppress(OSError, ValueError), ExitStack() as opened:  # The read itself reports a fault.
+                    file = os.open(self._image_file(i), os.O_RDONLY | os.O_NONBLOCK)
+                    opened.callback(os.close, file)
+                    os.posix_fadvise(file, 0, _READ_AHEAD_BYTES, os.POSIX_FADV_WILLNEED)
 
     def locate(self, i: int) -> str:
         if not self._positions[i]:
@@ -100,20 +106,6 @@ class ListSource:
         names = [self._images[i] for i in range(0, len(self), max(1, len(self) // _PROBED_ROWS))]
         root, self._stale_prefix = find_images(self.path, names, folder, self.format == "ppocrlabel")
         self._root = str(root.absolute())
-
-
-def _read_ahead(path: str) -> None:
-    """Start a read into the page cache: a disk serves many at once faster than one by one."""
-    if sys.platform != "linux":
-        return
-    try:
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-        try:
-            os.posix_fadvise(descriptor, 0, _READ_AHEAD_BYTES, os.POSIX_FADV_WILLNEED)
-        finally:
-            os.close(descriptor)
-    except (OSError, ValueError):  # The read itself reports it.
-        return
 
 
 class _Strings:
