@@ -10,9 +10,8 @@ import string
 import unicodedata
 import warnings
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from crnn.alphabet import Alphabet
 from crnn.errors import CrnnError
@@ -36,8 +35,7 @@ _SEPARATED = re.compile(r".(, |[,，、;；|\t ]).(?:\1.)+\1?")
 _GLYPH_PARTS = ("Mn", "Mc", "Me", "Cf", "So", "Sk")
 
 
-@dataclass(frozen=True)
-class _Reading:
+class _Reading(NamedTuple):
     """One way to take a file. A checkpoint's size chooses among them."""
 
     chars: list[str]
@@ -50,17 +48,13 @@ def load_alphabet(name_or_path: str | os.PathLike[str], *, classes: int | None =
         readings = [_Reading(_built_in(name_or_path))]
     else:
         readings = _file_readings(Path(name_or_path), classes)
-    if classes is None:
-        chosen = readings[0]
-    else:
-        fitting = [reading for reading in readings if len(reading.chars) + 1 == classes]
-        if not fitting:
-            size = len(readings[0].chars)
-            raise CrnnError(
-                f"alphabet {name_or_path} has {size} characters, which with the blank make {size + 1} "
-                f"classes, but the checkpoint has {classes}. Give the alphabet that it was trained with."
-            )
-        chosen = fitting[0]
+    chosen = next((each for each in readings if classes in (None, len(each.chars) + 1)), None)
+    if chosen is None:
+        size = len(readings[0].chars)
+        raise CrnnError(
+            f"alphabet {name_or_path} has {size} characters, which with the blank make {size + 1} "
+            f"classes, but the checkpoint has {classes}. Give the alphabet that it was trained with."
+        )
     if chosen.note:
         logger.info("%s: %s", name_or_path, chosen.note)
     return Alphabet(chosen.chars)
@@ -126,10 +120,8 @@ def _read_small(path: Path) -> str:
 
 def _text_readings(path: Path, text: str) -> list[_Reading]:
     if (listed := _listed_entries(path, text)) is not None:
-        return [
-            _Reading(listed),
-            *(_string_readings(text.strip("\n")) if "\n" not in text.strip("\n") else ()),
-        ]
+        line = text.strip("\n")
+        return [_Reading(listed), *(_string_readings(line) if "\n" not in line else ())]
     filled = [line for line in text.split("\n") if line.strip(" \t")]
     if len(filled) == 1 and len(filled[0].strip(" \t")) > 1:
         return _string_readings(filled[0])

@@ -62,15 +62,12 @@ def is_one_image(source: object) -> bool:
     if isinstance(source, str | os.PathLike | bytes | bytearray | memoryview) or hasattr(source, "read"):
         return True
     if not _is_array(source):
-        return (not hasattr(source, "__iter__") and not hasattr(source, "__getitem__")) or isinstance(
-            source, Image.Image
-        )
+        is_collection = hasattr(source, "__iter__") or hasattr(source, "__getitem__")
+        return isinstance(source, Image.Image) or not is_collection
     array: Any = source
     if array.ndim != 3:
-        return array.ndim <= 2 and str(array.dtype)[:2] not in (
-            "ob",
-            "<U",
-        )  # Not an array of images or paths.
+        holds_images_or_paths = str(array.dtype).startswith(("object", "<U"))
+        return array.ndim <= 2 and not holds_images_or_paths
     # Four planes are four grey images, unless the last is an opaque alpha channel.
     return array.shape[2] <= 4 or len(array) == 3 or (len(array) == 4 and array[3].min() == array[3].max())
 
@@ -212,12 +209,9 @@ def _resolution(image: Image.Image) -> tuple[float, float]:
 
 
 def _stretch(across: float, down: float) -> tuple[float, float]:
-    if not (
-        min(across, down) > 0
-        and _OBLONG_PIXELS[0] < max(across, down) / min(across, down) < _OBLONG_PIXELS[1]
-    ):
+    coarsest, finest = sorted((across, down))
+    if not (coarsest > 0 and _OBLONG_PIXELS[0] < finest / coarsest < _OBLONG_PIXELS[1]):
         return 1, 1
-    finest = max(across, down)
     return finest / across, finest / down
 
 

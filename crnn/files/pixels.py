@@ -50,24 +50,17 @@ def to_grey(image: Image.Image) -> Image.Image:
         return _flatten(image)
     if image.mode == "LAB":
         return image.getchannel("L")
-    grey = (
-        image
-        if image.mode == "L"
-        else _by_best_colour(image if image.mode == "RGB" else image.convert("RGB"))
-    )
-    darkest, lightest = _extremes(grey)
+    grey = image if image.mode == "L" else _by_best_colour(image)
+    darkest, lightest = cast(tuple[int, int], grey.getextrema())
     is_mask = 0 < lightest - darkest <= _MASK_LEVELS and (lightest <= _MASK_LEVELS or grey.getcolors(2))
     if not is_mask:
         return grey
     return Image.fromarray((np.asarray(grey) - np.uint8(darkest)) * np.uint8(255 // (lightest - darkest)))
 
 
-def _extremes(grey: Image.Image) -> tuple[int, int]:
-    return cast(tuple[int, int], grey.getextrema())
-
-
 def _by_best_colour(image: Image.Image) -> Image.Image:
     """The mix of R, G and B with the strongest edges, by principal components. Light stays light."""
+    image = image if image.mode == "RGB" else image.convert("RGB")
     sample = np.asarray(image.reduce(max(1, min(image.size) // _SAMPLED_SIDE)), np.float32)
     edges = np.diff(sample, axis=1).reshape(-1, 3)
     mix = np.linalg.eigh(edges.T @ edges + 1)[1][:, -1].astype(float)
@@ -84,20 +77,13 @@ def _flatten(image: Image.Image) -> Image.Image:
         return to_grey(Image.merge("RGB", colours.split()[:3]))
     mean = float(np.average(levels, weights=weights))
     spread = float(np.average((levels - mean) ** 2, weights=weights)) ** 0.5
+    hidden = int(np.median(levels[weights == 0])) if np.isin(weights, (0, 255)).all() else mean
     # Mostly opaque with contrast of its own: what shows is paper and text, so continue the paper.
     if weights.mean() > _HALF and spread > _OWN_CONTRAST:
         background = int(np.median(levels[weights > _HALF]))
-    elif (
-        spread > _OWN_CONTRAST
-        and np.isin(weights, (0, 255)).all()
-        and abs(_hidden(levels, weights) - mean) > _DISTINCT_SHADES
-    ):
-        # One colour was made transparent, and the text's soft edges still blend into it.
-        background = _hidden(levels, weights)
+    # One colour was made transparent, and the text's soft edges still blend into it.
+    elif spread > _OWN_CONTRAST and abs(hidden - mean) > _DISTINCT_SHADES:
+        background = int(hidden)
     else:
         background = 255 if mean < _HALF else 0
     return Image.composite(grey, Image.new("L", grey.size, background), alpha)
-
-
-def _hidden(levels: np.ndarray, weights: np.ndarray) -> int:
-    return int(np.median(levels[weights == 0]))
