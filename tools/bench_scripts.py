@@ -11,7 +11,7 @@ from crnn import Recognizer
 from crnn.alphabet import is_han
 from crnn.data.sources import open_source
 from crnn.evaluation.metrics import Score, fold
-from crnn.synth.traditional import traditional_only
+from crnn.synth.words import traditional_only
 
 
 def as_written(text: str) -> str:

@@ -14,6 +14,11 @@ from crnn.files.paths import package_folder, with_home
 from crnn.synth.glyphs import Font
 
 FONT_SUFFIXES = {".ttf", ".otf", ".ttc", ".otc", ".woff", ".woff2"}
+_SYSTEM_FOLDERS = (
+    *("/usr/share/fonts", "/usr/local/share/fonts", "~/.fonts", "~/.local/share/fonts"),
+    *("/System/Library/Fonts", "/Library/Fonts", "~/Library/Fonts"),
+    *(r"%WINDIR%\Fonts", r"%LOCALAPPDATA%\Microsoft\Windows\Fonts"),
+)
 _PICTURE_FONTS = re.compile(r"dings|symbol|emoji|math|barcode|lastresort|last resort|sample|dseg", re.I)
 _SCRIPT_FONTS = (re.compile(r"\b(SC|CN|GB)\b"), re.compile(r"\b(TC|TW)\b"))
 
@@ -34,36 +39,28 @@ def find_fonts(sources: Sequence[str], em: int) -> list[Font]:
 
 
 def _fonts_of(source: str, em: int) -> Iterator[Font]:
-    if source == "bundled":
-        latin = package_folder("matplotlib") / "mpl-data" / "fonts" / "ttf"
-        files = _font_files(package_folder("pylopdf_fonts_zh_cn"))
-        files += sorted(latin.glob("STIXGeneral*.ttf")) + sorted(latin.glob("DejaVuS*.ttf"))
-        yield from filter(_is_text_font, _readable_fonts(files, em))
-    elif source == "system":
-        files = [file for folder in _system_folders() for file in _font_files(folder)]
-        yield from filter(_is_text_font, _readable_fonts(files, em))
-    else:
-        path = with_home(source)
-        if not path.exists():
-            raise CrnnError(
-                f"synth.fonts: {path} does not exist; give a file, a folder, 'bundled' or 'system'"
-            )
-        files = _font_files(path) if path.is_dir() else [path]
-        if not files:
-            raise CrnnError(f"synth.fonts: {path} holds no {', '.join(sorted(FONT_SUFFIXES))} file")
-        for file in files:
-            try:
-                yield from (Font(file, index, em) for index in font_indexes(file))
-            except OSError as error:
+    is_own = source not in ("bundled", "system")
+    for file in _files_of(source):
+        try:
+            fonts = (Font(file, index, em) for index in font_indexes(file))
+            yield from fonts if is_own else filter(_is_text_font, fonts)
+        except OSError as error:
+            if is_own:  # Bitmap-only and damaged system fonts are not the user's mistake.
                 raise CrnnError(f"synth.fonts: cannot read {file} as a font ({error})") from error
 
 
-def _readable_fonts(files: list[Path], em: int) -> Iterator[Font]:
-    for file in files:
-        try:
-            yield from (Font(file, index, em) for index in font_indexes(file))
-        except OSError:  # Bitmap-only and damaged system fonts are not the user's mistake.
-            continue
+def _files_of(source: str) -> list[Path]:
+    if source == "bundled":
+        latin = package_folder("matplotlib") / "mpl-data" / "fonts" / "ttf"
+        chinese = _font_files(package_folder("pylopdf_fonts_zh_cn"))
+        return chinese + sorted(latin.glob("STIXGeneral*.ttf")) + sorted(latin.glob("DejaVuS*.ttf"))
+    if source == "system":
+        return [file for each in _SYSTEM_FOLDERS for file in _font_files(with_home(os.path.expandvars(each)))]
+    if not (path := with_home(source)).exists():
+        raise CrnnError(f"synth.fonts: {path} does not exist; give a file, a folder, 'bundled' or 'system'")
+    if not (files := _font_files(path) if path.is_dir() else [path]):
+        raise CrnnError(f"synth.fonts: {path} holds no {', '.join(sorted(FONT_SUFFIXES))} file")
+    return files
 
 
 def _is_text_font(font: Font) -> bool:
@@ -87,11 +84,3 @@ def font_indexes(file: Path) -> list[int]:
 
 def _font_files(folder: Path) -> list[Path]:
     return sorted(file for file in folder.rglob("*") if file.suffix.lower() in FONT_SUFFIXES)
-
-
-def _system_folders() -> list[Path]:
-    folders = ["/usr/share/fonts", "/usr/local/share/fonts", "~/.fonts", "~/.local/share/fonts"]
-    folders += ["/System/Library/Fonts", "/Library/Fonts", "~/Library/Fonts"]
-    folders += [r"%WINDIR%\Fonts", r"%LOCALAPPDATA%\Microsoft\Windows\Fonts"]
-    paths = (with_home(os.path.expandvars(folder)) for folder in folders)
-    return [path for path in paths if path.is_dir()]

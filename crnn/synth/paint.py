@@ -69,9 +69,8 @@ def _picture(patch: np.ndarray, has_edge: bool, presence: float, rng: Random) ->
     """A background as busy as leaves the text legible, and the shade of text that shows on it."""
     # Fine grain hides strokes better than broad shapes do.
     mean, spread = float(patch.mean()), float(patch.std() + 2 * np.abs(np.diff(patch, axis=0)).mean()) + 1
-    if (
-        rng.random() < 0.2
-    ):  # An object's outline, with the text darker than one side and lighter than the other.
+    # An object's outline, with the text darker than one side and lighter than the other.
+    if rng.random() < 0.2:
         side = np.clip(_smooth_field(rng, patch.shape[1::-1], -1, 1) * rng.uniform(4, 30), -1, 1)
         grey = rng.uniform(90, 180)
         return grey + side * rng.uniform(50, 90) + (patch - mean) * min(1, 18 * presence / spread), grey
@@ -79,9 +78,8 @@ def _picture(patch: np.ndarray, has_edge: bool, presence: float, rng: Random) ->
         grey = rng.uniform(200, 255) if rng.random() < 0.7 else rng.uniform(0, 255)
         return mean + (patch - mean) * min(1.5, 80 * presence / spread), grey
     grey = rng.uniform(0, 40) if mean > rng.uniform(120, 200) else rng.uniform(235, 255)
-    return mean + (patch - mean) * min(
-        1.5, abs(grey - mean) * presence * rng.uniform(0.2, 0.75) / spread
-    ), grey
+    gain = abs(grey - mean) * presence * rng.uniform(0.2, 0.75) / spread
+    return mean + (patch - mean) * min(1.5, gain), grey
 
 
 def _other_text(coverage: Image.Image, rng: Random) -> np.ndarray:

@@ -21,7 +21,7 @@ from crnn.synth.styles import STYLES
 from crnn.synth.surroundings import stamp
 from crnn.synth.text import TextSampler
 from crnn.synth.textures import Backgrounds
-from crnn.synth.traditional import Traditional, traditional_only
+from crnn.synth.words import Traditional, traditional_only
 
 _FIGURES = {"display": fields.readout, "cell": fields.cell}
 

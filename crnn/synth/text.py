@@ -13,31 +13,14 @@ from crnn.alphabet import is_han
 from crnn.errors import CrnnError
 from crnn.files.alphabets import LOWERED, RAISED, TONES
 from crnn.files.text import read_text
-from crnn.synth import fields, notation
+from crnn.synth import fields
 from crnn.synth.config import SynthConfig
-from crnn.synth.traditional import traditional_only
-from crnn.synth.words import chinese_words, english_prose, english_words, everyday_words
+from crnn.synth.words import chinese_words, english_prose, english_words, everyday_words, traditional_only
 
 log = logging.getLogger(__name__)
 
 _STOPS = (*"，，，，，，，、、、、。。。；；：：！？", *",,;:/", "……", "——", "·", "-", "+", "!", "!!", "...")
-_PAIRS = (
-    "（）",
-    "（）",
-    "（）",
-    "()",
-    "()",
-    "“”",
-    "“”",
-    "《》",
-    "【】",
-    "[]",
-    "‘’",
-    "「」",
-    '""',
-    "<>",
-    "〔〕",
-)
+_PAIRS = '（） （） （） () () “” “” 《》 【】 [] ‘’ 「」 "" <> 〔〕'
 _JOINTS = "    ··&.|~-//+"
 _NARROW_LETTER = re.compile(r"(l|[ftr](?!.*l))\1?")
 _ADDRESS_PARTS = ("省", "市", "区", "县", "镇", "街道", "路", "大道", "村")
@@ -156,11 +139,11 @@ class TextSampler:
     def _science(self, rng: Random, length: int) -> str:
         text = ""
         while len(text) < length:
-            text += self._word(rng) * (rng.random() < 0.7 or bool(text)) + notation.science(rng)
+            text += self._word(rng) * (rng.random() < 0.7 or bool(text)) + fields.science(rng)
         return text + self._word(rng) * (rng.random() < 0.5)
 
     def _pinyin(self, rng: Random, length: int) -> str:
-        text = notation.pinyin(rng, 1 + length // 2)
+        text = fields.pinyin(rng, 1 + length // 2)
         return rng.choice((text, text, text, f"{self._word(rng)}（{text}）", f"{self._word(rng)} {text}"))
 
     def _technical(self, rng: Random, _length: int) -> str:
@@ -195,7 +178,7 @@ class TextSampler:
                 gap = rng.choice(("", "", "", " "))
                 clause = rng.choice((clause + gap + extra + gap, extra + clause))
             if rng.random() < 0.16:
-                pair = rng.choice(_PAIRS)
+                pair = rng.choice(_PAIRS.split())
                 clause = self._word(rng) + pair[0] + clause + pair[1]
             text += clause + (rng.choice(_STOPS) if rng.random() < 0.75 else "")
         # A line of a paragraph starts and ends anywhere.

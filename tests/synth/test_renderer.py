@@ -16,7 +16,7 @@ from crnn.synth.fonts import find_fonts
 from crnn.synth.output import render_samples, write_sheet
 from crnn.synth.renderer import Renderer
 from crnn.synth.text import TextSampler
-from crnn.synth.traditional import traditional_only
+from crnn.synth.words import traditional_only
 from crnn.training.settings import load_config
 
 DEFAULT = load_alphabet("default")
