@@ -1,22 +1,32 @@
-"""Setting up a fine-tune: the model to start from, and all that guards what it already knows."""
+"""The model that a run starts from: a new one, or a checkpoint with its alphabet and its preprocessing."""
 
 import logging
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
+import numpy as np
 import torch
 
+from crnn.data.sources import Source
+from crnn.decoding.decoder import Decoder
 from crnn.errors import CrnnError
+from crnn.evaluation.metrics import Score, fold
+from crnn.evaluation.outcomes import read_source
 from crnn.models.checkpoint import Checkpoint, describe_change, with_alphabet, without_counts
 from crnn.models.description import Description
 from crnn.models.hub import model_name
 from crnn.models.locate import origin_of
-from crnn.models.network import Network
+from crnn.reading.engines.with_torch import TorchEngine
+from crnn.reading.reader import Reader
 from crnn.training.config import Config, FinetuneConfig
+from crnn.training.input.datasets import open_entry
+from crnn.training.settings import quietly
+from crnn.training.teacher import with_teachers_labels
 
 log = logging.getLogger(__name__)
 
-ADAM_EPSILON, _STEADY_EPSILON = 1e-8, 3e-3
+_TRIED_LINES = 64
+_LEAST_NED = 0.5  # Below this, the best preset may only be the least wrong one.
 
 
 def starting_model(config: Config, label_chars: Collection[str]) -> tuple[Checkpoint, list[str]]:
@@ -43,38 +53,44 @@ def starting_model(config: Config, label_chars: Collection[str]) -> tuple[Checkp
     return with_alphabet(trained, alphabet), [char for char in alphabet.chars if char not in old]
 
 
-def replay_weight(finetune: FinetuneConfig, others: float) -> float:
-    """The weight of the rendered lines, beside sources that weigh `others` together."""
-    return others * finetune.replay / (1 - finetune.replay) if finetune.checkpoint else 0
-
-
-@dataclass(frozen=True)
-class Restraints:
-    """What a step may not change, or only gently. From scratch, nothing by default."""
-
-    finetune: FinetuneConfig
-    new_classes: list[int]
-
-    def freeze(self, network: Network) -> None:
-        weights = list(network.backbone.parameters())
-        for frozen in weights[
-            : round(len(weights) * (self.finetune.freeze_cnn or self.finetune.freeze_early))
-        ]:
-            frozen.requires_grad_(False)
-
-    def set_training(self, network: Network) -> None:
-        network.train()
-        if self.finetune.freeze_norm or self.finetune.freeze_cnn:
-            network.backbone.eval()
-
-    def head_scales(self, network: Network, epsilon: float) -> torch.Tensor:
-        """What each output row's gradient is multiplied by, for AdamW to act as if it had that `epsilon`.
-
-        AdamW makes a full step of the faintest gradient, which wears away characters that the lines lack.
-        """
-        is_steady = self.finetune.checkpoint and self.finetune.steady_head
-        scales = torch.full_like(
-            network.head.bias, ADAM_EPSILON / (_STEADY_EPSILON if is_steady else epsilon)
+def with_preset(config: Config) -> Config:
+    """A fine-tune stores its preprocessing as fact, so it must not start from a guess."""
+    finetune = config.finetune
+    if not (finetune.checkpoint and finetune.alphabet) or finetune.preset:
+        return config
+    with quietly():
+        spec = finetune.load().description.spec
+        if not (presets := spec.family.presets(spec)):
+            return config
+        data = with_teachers_labels(config).data
+        sources = [open_entry(entry) for entry in data.train + data.val if entry.path]
+        trials = {name: _tried(finetune.model_copy(update={"preset": name}), sources) for name in presets}
+    best = max(trials, key=trials.__getitem__)
+    scores = ", ".join(f"{name} {ned:.0%}" for name, (ned, _) in trials.items())
+    if trials[best][0] < _LEAST_NED:
+        cause = (
+            f"no preset reads your lines well (NED: {scores})"
+            if sources
+            else f"there are no stored lines to try {', '.join(presets)} on"
         )
-        scales[self.new_classes] = ADAM_EPSILON / epsilon
-        return scales
+        raise CrnnError(
+            f"{finetune.checkpoint} does not hold its preprocessing, and {cause}. Check its `alphabet`, and "
+            "name its project's `preset=NAME`, with `width=N` if it was trained at another width."
+        )
+    log.info("preset %s reads your lines best (NED: %s)", best, scores)
+    return config.model_copy(update={"finetune": finetune.model_copy(update={"preset": best})})
+
+
+def _tried(finetune: FinetuneConfig, sources: Sequence[Source]) -> tuple[float, float]:
+    """The NED on the characters that the checkpoint knows and, to break a tie, the summed confidence."""
+    trained = finetune.load()
+    model, score, confidence = trained.description, Score(), 0.0
+    reader = Reader(TorchEngine(model, trained.network), Decoder(model.alphabet), second_look=False)
+    known = set(fold("".join(model.alphabet.chars)))
+    for source in sources:
+        rows = np.random.default_rng(0).permutation(len(source))[: _TRIED_LINES // len(sources) + 1]
+        for line in read_source(reader, source, rows, fold):
+            if not line.error and (label := "".join(filter(known.__contains__, line.label))):
+                score.add(label, line.text)
+                confidence += line.confidence
+    return score.ned, confidence

@@ -16,6 +16,7 @@ from crnn.data.skips import Skip
 from crnn.errors import CrnnError
 from crnn.evaluation.metrics import Score
 from crnn.files.atomic import replacing
+from crnn.training.ranks import Ranks
 from crnn.training.schedule import Position
 from crnn.training.validation import Verdict
 
@@ -48,7 +49,7 @@ class RunLog:
             return
         earlier = [Skip(**row) for row in self._rows("skipped.jsonl") if row["where"] not in self._skipped]
         self._skipped |= {skip.where: skip.reason for skip in earlier}
-        self._rewrite("skipped.jsonl", [_plain(skip) for skip in earlier + self._unlisted])
+        self._rewrite("skipped.jsonl", [skip._asdict() for skip in earlier + self._unlisted])
         self._unlisted.clear()
         rows = self._rows("metrics.jsonl")
         kept = [row for row in rows if row["step"] <= (at.validated_step if "val" in row else at.step)]
@@ -64,14 +65,13 @@ class RunLog:
             self._skipped[skip.where] = skip.reason
             self._unlisted.append(skip)
 
-    def take_unlisted(self) -> list[Skip]:
-        skips, self._unlisted = self._unlisted, []
-        return skips
-
-    def list_skips(self, skips: list[Skip]) -> None:
-        for skip in skips if self._writes else ():
+    def list_skips(self, ranks: Ranks) -> None:
+        """Those that any rank has met since the last call. Every rank must call it."""
+        new = {skip.where: skip for skips in ranks.gather(self._unlisted) for skip in skips}
+        self._unlisted = []
+        for skip in new.values() if self._writes else ():
             self._skipped[skip.where] = skip.reason
-            self._append("skipped.jsonl", _plain(skip))
+            self._append("skipped.jsonl", skip._asdict())
             self._hint(
                 skip.reason, f"{skip.where}: {skip.reason}: {skip.detail}; skipped.jsonl lists all such lines"
             )
@@ -157,9 +157,8 @@ class RunLog:
 
     def _left(self, at: Position, spent: float) -> str:
         done = spent - self._first_spent
-        return (
-            tqdm.format_interval((at.seconds - self._first_seconds) * (1 - spent) / done) if done > 0 else "?"
-        )
+        seconds = at.seconds - self._first_seconds
+        return tqdm.format_interval(seconds * (1 - spent) / done) if done > 0 else "?"
 
     def _hint(self, topic: str, text: str) -> None:
         if topic not in self._hints:
@@ -212,10 +211,6 @@ def _exact(model_labelled: bool) -> str:
     return "agreement" if model_labelled else "accuracy"
 
 
-def _plain(skip: Skip) -> dict[str, str]:
-    return {"where": skip.where, "reason": skip.reason, "detail": skip.detail}
-
-
 def _json_line(row: dict[str, Any]) -> bytes:
     return json.dumps(row, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
 
@@ -234,18 +229,12 @@ def draw_curves(rows: list[dict[str, Any]], path: Path) -> None:
     figure = Figure((10, 6.4), layout="constrained")
     (loss, accuracy), (rate, cer) = figure.subplots(2, 2, sharex=True)
     training = [row for row in rows if row.get("loss") is not None]
+    steps = [row["step"] for row in training]
     for label, guided in (("guided", True), ("CTC", False)):
-        if part := [row for row in training if row["guided"] == guided]:
-            loss.plot(
-                [row["step"] for row in part], [max(row["loss"], 1e-6) for row in part], ".-", label=label
-            )
-    accuracy.plot(
-        [row["step"] for row in training],
-        [row.get("train_accuracy", row.get("train_agreement")) for row in training],
-        ".",
-        c="0.75",
-        label="training batch",
-    )
+        if points := [(row["step"], max(row["loss"], 1e-6)) for row in training if row["guided"] == guided]:
+            loss.plot(*zip(*points, strict=True), ".-", label=label)
+    read_exactly = [row.get("train_accuracy", row.get("train_agreement")) for row in training]
+    accuracy.plot(steps, read_exactly, ".", c="0.75", label="training batch")
     validations = [row for row in rows if "val" in row]
     for place, name in enumerate(validations[-1]["val"] if validations else (), 1):
         # The default font has no Chinese, and a dollar sign would start a formula.
@@ -255,7 +244,7 @@ def draw_curves(rows: list[dict[str, Any]], path: Path) -> None:
         for axes, figure_name in ((accuracy, exact), (cer, "cer")):
             scores = [row["val"][name][figure_name] for row in validations]
             axes.plot([row["step"] for row in validations], scores, "o-", label=f"validation: {label}")
-    rate.plot([row["step"] for row in training], [row["lr"] for row in training], ".-")
+    rate.plot(steps, [row["lr"] for row in training], ".-")
     rate.set(title="Learning rate", xlabel="step", ylim=(0, None))
     cer.set(title="Character error rate", xlabel="step", ylim=(0, None))
     loss.set(title="Loss a character", yscale="log" if training else "linear")

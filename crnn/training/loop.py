@@ -5,10 +5,8 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
-from typing import Any
 
 from crnn.errors import CrnnError
 from crnn.training.input.echo import echoed
@@ -26,7 +24,7 @@ def run_loop(run: Run) -> int:
     config, at, ranks, run_log = run.config.train, run.at, run.ranks, run.log
     fresh = partial(stream_batches, run.pools, workers=run.workers, device=ranks.device, on_skip=run_log.skip)
     batches = echoed(fresh, at.step, run.config.data.echo, ranks.device)
-    with stop_requests() as request, closing(batches), closing(run_log):
+    with _stop_signals() as signals, closing(batches), closing(run_log):
         run_log.begin(at, run.spent)
         # Fine-tuning is validated before its first step, and a resumed run may have died in a validation.
         owed = run.schedule.validation_is_due(at) if at.step else run.config.finetune.checkpoint
@@ -51,7 +49,7 @@ def run_loop(run: Run) -> int:
 
             # Every rank goes by the leader's clock and hears of any rank's signal, so all decide alike.
             seconds = time.monotonic() - clock_zero if ranks.leads else 0
-            at.seconds, heard = ranks.maximum([seconds, request.signal])
+            at.seconds, heard = ranks.maximum([seconds, signals[-1] if signals else 0])
             stop_signal = int(heard)
             run_log.advance(at, run.spent, config.batch_size)
 
@@ -95,29 +93,18 @@ def _require_finite_steps(run: Run) -> None:
         )
 
 
-@dataclass
-class StopRequest:
-    signal: int = 0
-
-
 @contextmanager
-def stop_requests() -> Iterator[StopRequest]:
-    """Ctrl-C, SIGTERM and a lost terminal ask to stop after the step.
+def _stop_signals() -> Iterator[list[int]]:
+    """Collects Ctrl-C, SIGTERM and a lost terminal, so that the loop can stop after its step.
 
     Repeats are harmless: a terminal and torchrun may both pass on one Ctrl-C.
     """
-    request = StopRequest()
-
-    def remember(number: int, _frame: Any) -> None:
-        request.signal = number
-
+    signals: list[int] = []
     numbers = [signal.SIGINT, signal.SIGTERM]
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As under nohup.
         numbers.append(signal.SIGHUP)
-    hears_signals = threading.current_thread() is threading.main_thread()
-    previous = {number: signal.signal(number, remember) for number in numbers if hears_signals}
-    try:
-        yield request
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+    with ExitStack() as restoring:
+        for number in numbers if threading.current_thread() is threading.main_thread() else ():
+            previous = signal.signal(number, lambda heard, _: signals.append(heard))
+            restoring.callback(signal.signal, number, previous)
+        yield signals

@@ -16,7 +16,7 @@ from crnn.models.description import Description
 from crnn.models.network import Network
 from crnn.training.characters import with_character_lines
 from crnn.training.config import Config
-from crnn.training.finetune import Restraints, starting_model
+from crnn.training.finetune import starting_model
 from crnn.training.folder import store_config
 from crnn.training.input.batches import GPU_ROOM, Batch, Pools, max_pool_lines
 from crnn.training.input.datasets import DatasetOpener
@@ -31,6 +31,8 @@ log = logging.getLogger(__name__)
 
 
 class Run:
+    """What the loop works on. `at` is its position, and `model` describes the network in `stepper`."""
+
     def __init__(self, config: Config, ranks: Ranks, resume: bool) -> None:
         if config.train.batch_size < ranks.count:
             raise CrnnError(
@@ -69,7 +71,7 @@ class Run:
         self._selector = Selector(
             config, self._weights_to_blend(start, continues), new_classes, self._validate
         )
-        self.stepper = Stepper(start.network, config, ranks, Restraints(config.finetune, new_classes))
+        self.stepper = Stepper(start.network, config, ranks, new_classes)
         if start.training and continues:
             self.stepper.load_state_dict(start.training["stepper"])
             log.info("resuming at step %d, with %.0f%% of the budget spent", self.at.step, 100 * self.spent)
@@ -109,7 +111,7 @@ class Run:
 
     def report(self, batch: Batch, lr: float) -> None:
         loss, skipped, _ = self.stepper.take_tally()
-        self._list_skips()
+        self.log.list_skips(self.ranks)
         features = self.stepper.objective.last_features
         if self.ranks.leads and features is not None:
             score, blank = score_batch(self.model, self.stepper.network, batch, features)
@@ -131,18 +133,13 @@ class Run:
         at.validation_seconds = self.ranks.maximum([time.perf_counter() - start])[0]
         if verdict.results:
             self.log.validation(at, verdict, at.validation_seconds, self.datasets.model_labelled)
-        self._list_skips()
+        self.log.list_skips(self.ranks)
 
     def save(self) -> None:
         if self.ranks.leads:
-            state = {
-                "position": asdict(self.at),
-                "stepper": self.stepper.state_dict(),
-                "start": self._selector.start,
-            }
-            save_checkpoint(
-                self.folder / "last.pt", self.model, self.stepper.reading_network().state_dict(), state
-            )
+            stepper, weights = self.stepper.state_dict(), self.stepper.reading_network().state_dict()
+            state = {"position": asdict(self.at), "stepper": stepper, "start": self._selector.start}
+            save_checkpoint(self.folder / "last.pt", self.model, weights, state)
 
     def _weights_to_blend(self, start: Checkpoint, continues: bool) -> dict[str, Tensor] | None:
         if start.training and continues:
@@ -159,20 +156,15 @@ class Run:
             for name, (source, rows) in self.datasets.validation.items()
         }
 
-    def _list_skips(self) -> None:
-        gathered = self.ranks.gather(self.log.take_unlisted())
-        self.log.list_skips(list({skip.where: skip for skips in gathered for skip in skips}.values()))
-
     def _pools(self) -> Pools:
         config, datasets = self.config, self.datasets
         size, batch_size = config.data.pool, config.train.batch_size
-        room = GPU_ROOM if self.ranks.device.type == "cuda" else 1
-        if stored := datasets.stored_feeds():
+        is_gpu = self.ranks.device.type == "cuda"
+        room = GPU_ROOM if is_gpu else 1
+        if lines := datasets.stored_lines():
             # Sorting a pool that holds a line several times would fill batches with copies of it.
-            share = sum(datasets.weights[place] for place in stored) / sum(datasets.weights)
-            lines = sum(len(feed.rows) for feed in stored.values())
             fitting = self.ranks.count * room * max_pool_lines(self.model.spec, datasets.stored_width())
-            size = max(1, min(size, int(min(lines, fitting) / share / batch_size)))
+            size = max(1, min(size, int(min(lines, fitting) / datasets.stored_share() / batch_size)))
         return Pools(
             datasets.feeds,
             datasets.weights,
@@ -182,22 +174,18 @@ class Run:
             size,
             parts=config.train.accumulate,
             # Each new shape makes the convolution library plan afresh, and keep the plan.
-            width_multiple=32 if self.ranks.device.type == "cuda" else 8,
-            lines_multiple=max(1, batch_size // self.ranks.count // 16)
-            if self.ranks.device.type == "cuda"
-            else 1,
+            width_multiple=32 if is_gpu else 8,
+            lines_multiple=max(1, batch_size // self.ranks.count // 16) if is_gpu else 1,
             equal_pixels=config.data.equal_pixels,
             # A further part costs a GPU more in launches than it saves in padding.
-            max_padding=3 if self.ranks.device.type == "cuda" else 1.2,
+            max_padding=3 if is_gpu else 1.2,
             room=room,
             rank=self.ranks.rank,
             ranks=self.ranks.count,
         )
 
     def _steps_per_epoch(self) -> float | None:
-        stored, weights = self.datasets.stored_feeds(), self.datasets.weights
-        if not stored:
+        if not (lines := self.datasets.stored_lines()):
             return None
-        lines_a_step = self.config.train.batch_size * sum(weights[place] for place in stored) / sum(weights)
         # An echoed step brings no new lines.
-        return self.config.data.echo * sum(len(feed.rows) for feed in stored.values()) / lines_a_step
+        return self.config.data.echo * lines / (self.config.train.batch_size * self.datasets.stored_share())

@@ -8,15 +8,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from crnn.errors import CrnnError
 from crnn.files.paths import with_home
 from crnn.files.settings import parse_override, read_settings, set_key
 from crnn.models.locate import FOREIGN_KEYS, PRETRAINED
-from crnn.training.config import BUDGETS, SECTIONS, Config
+from crnn.training.config import BUDGETS, SECTIONS, Config, SourceConfig, keys
 from crnn.training.folder import holds_run_config, is_stored, migrated, stored_config
 
 log = logging.getLogger(__name__)
@@ -183,12 +183,5 @@ def _nearest_key(wrong: str) -> str:
         whole = difflib.SequenceMatcher(None, ".".join(parts), key).ratio()
         return whole + difflib.SequenceMatcher(None, parts[-1], key.rpartition(".")[2]).ratio()
 
-    return max(_keys_of(Config), key=closeness)
-
-
-def _keys_of(section: type[BaseModel], prefix: str = "") -> Iterator[str]:
-    for name, field in section.model_fields.items():
-        yield prefix + name
-        for kind in (field.annotation, *get_args(field.annotation)):
-            if isinstance(kind, type) and not get_args(kind) and issubclass(kind, BaseModel):
-                yield from _keys_of(kind, f"{prefix}{name}.")
+    of_sources = (f"data.{use}.{name}" for use in ("train", "val") for name in SourceConfig.model_fields)
+    return max([*sorted(SECTIONS), *(key.name for key in keys()), *of_sources], key=closeness)

@@ -13,24 +13,25 @@ from crnn.ctc import fallback_reason, resolve_backend
 from crnn.errors import CrnnError
 from crnn.models.network import Network
 from crnn.training.config import Config
-from crnn.training.finetune import ADAM_EPSILON, Restraints
 from crnn.training.input.batches import Batch
 from crnn.training.muon import Muon
 from crnn.training.objective import Objective
 from crnn.training.ranks import Ranks
 
+_ADAM_EPSILON, _STEADY_EPSILON = 1e-8, 3e-3
 _SKIPPED, _IN_A_ROW = 2, 3  # Places in the tally.
 
 
 class Stepper:
     """On a GPU a step never waits for the device: even a non-finite one is skipped there."""
 
-    def __init__(self, network: Network, config: Config, ranks: Ranks, restraints: Restraints) -> None:
-        self._restraints = restraints
+    def __init__(self, network: Network, config: Config, ranks: Ranks, new_classes: list[int]) -> None:
         self._config, self._ranks, device = config, ranks, ranks.device
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        restraints.freeze(network)
-        self._averaged = copy.deepcopy(network).to(device) if config.train.average else None
+        cnn = list(network.backbone.parameters())
+        for frozen in cnn[: round(len(cnn) * (config.finetune.freeze_cnn or config.finetune.freeze_early))]:
+            frozen.requires_grad_(False)
+        self._ema = copy.deepcopy(network).to(device) if config.train.average else None
         try:
             self.backend = resolve_backend(device, config.loss.backend)
         except ValueError as error:
@@ -44,7 +45,7 @@ class Stepper:
                 self._module = DistributedDataParallel(self.objective, broadcast_buffers=False)
         self._parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
         self._optimizers = _optimizers(network, self._parameters, config, ranks, self.dtype)
-        self._head_scales = restraints.head_scales(network, config.train.head_epsilon)
+        self._head_scales = _head_scales(network, config, new_classes)
         self._scaler = torch.amp.GradScaler(device.type, 1024, enabled=self.dtype == torch.float16)
         # The loss summed over good steps, their count, the skipped steps, and the skipped ones in a row.
         self._tally = torch.zeros(4, device=device)
@@ -52,11 +53,8 @@ class Stepper:
 
     def describe(self) -> str:
         device, count = self._ranks.device, self._ranks.count
-        name = (
-            torch.cuda.get_device_name(device)
-            if device.type == "cuda"
-            else f"{torch.get_num_threads()} threads"
-        )
+        is_gpu = device.type == "cuda"
+        name = torch.cuda.get_device_name(device) if is_gpu else f"{torch.get_num_threads()} threads"
         text = f"CTC loss: {self.backend} back end"
         if self._config.loss.backend == "auto" and (reason := fallback_reason(device)):
             text += f" ({reason})"
@@ -64,13 +62,16 @@ class Stepper:
         return text + (f", {count} processes" if count > 1 else "")
 
     def set_training(self) -> None:
-        self._restraints.set_training(self.network)
+        self.network.train()
+        if self._config.finetune.freeze_norm or self._config.finetune.freeze_cnn:
+            self.network.backbone.eval()
 
     def reading_network(self) -> Network:
-        """The network to validate and to save: the averaged one, if any."""
-        return self._averaged or self.network
+        """The network to validate and to save: the EMA, if there is one."""
+        return self._ema or self.network
 
     def step(self, parts: list[Batch], step: int, lr: float, guided: bool, sampled: bool = False) -> None:
+        """`parts` are this rank's share of one batch. Their gradients add up to one update."""
         statistics = [buffer for buffer in self.network.buffers() if buffer.is_floating_point()]
         statistics = statistics or [self._tally.new_zeros(1)]  # A graph may have folded all its batch norms.
         before = torch.cat(statistics)
@@ -78,9 +79,10 @@ class Stepper:
         finite = self._prepare_gradients()
         self._update(lr, finite)
         _restore_unless(finite, statistics, before)
-        self._count(loss, finite)
-        if self._averaged:
-            self._average(self._averaged, step)
+        self._tally[_IN_A_ROW] *= ~finite
+        self._tally += torch.stack((torch.where(finite, loss, 0), finite, ~finite, ~finite))
+        if self._ema:
+            self._update_ema(self._ema, step)
 
     def accumulate(self, parts: list[Batch], guided: bool, sampled: bool = False) -> Tensor:
         """Leave the global batch's gradient in the parameters, and return this rank's loss."""
@@ -120,17 +122,13 @@ class Stepper:
         self._scaler.update()
         self.network.zero_grad()
 
-    def _count(self, loss: Tensor, finite: Tensor) -> None:
-        self._tally[_IN_A_ROW] *= ~finite
-        self._tally += torch.stack((torch.where(finite, loss, 0), finite, ~finite, ~finite))
-
     @torch.no_grad()
-    def _average(self, averaged: Network, step: int) -> None:
+    def _update_ema(self, ema: Network, step: int) -> None:
         # A short memory at first, or the initial weights would linger.
         decay = min(self._config.train.average, (1 + step) / (10 + step))
         old, new = (
             [tensor for tensor in (*network.parameters(), *network.buffers()) if tensor.is_floating_point()]
-            for network in (averaged, self.network)
+            for network in (ema, self.network)
         )
         torch._foreach_lerp_(old, new, 1 - decay)
 
@@ -148,7 +146,7 @@ class Stepper:
             "optimizers": [optimizer.state_dict() for optimizer in self._optimizers],
             "scaler": self._scaler.state_dict(),
             "skipped_steps": int(self._tally[_SKIPPED]),
-            "unaveraged": self.network.state_dict() if self._averaged else None,
+            "unaveraged": self.network.state_dict() if self._ema else None,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -163,6 +161,17 @@ class Stepper:
         if state["scaler"]:
             self._scaler.load_state_dict(state["scaler"])
         self._tally[_SKIPPED] = state["skipped_steps"]
+
+
+def _head_scales(network: Network, config: Config, new_classes: list[int]) -> Tensor:
+    """What each output row's gradient is multiplied by, for AdamW to act as if it had a larger epsilon.
+
+    AdamW makes a full step of the faintest gradient, which wears away characters that the lines lack.
+    """
+    is_steady, epsilon = config.finetune.checkpoint and config.finetune.steady_head, config.train.head_epsilon
+    scales = torch.full_like(network.head.bias, _ADAM_EPSILON / (_STEADY_EPSILON if is_steady else epsilon))
+    scales[new_classes] = _ADAM_EPSILON / epsilon
+    return scales
 
 
 def _restore_unless(finite: Tensor, statistics: list[Tensor], before: Tensor) -> None:
@@ -201,7 +210,7 @@ def _optimizers(
         {"params": [parameter for parameter in rest if parameter.ndim > 1]},
         {"params": [parameter for parameter in rest if parameter.ndim == 1], "weight_decay": 0},
     ]
-    adamw = torch.optim.AdamW(groups, train.lr, (0.9, 0.99), ADAM_EPSILON, train.weight_decay, fused=True)
+    adamw = torch.optim.AdamW(groups, train.lr, (0.9, 0.99), _ADAM_EPSILON, train.weight_decay, fused=True)
     matrices = list(filter(for_muon, parameters))
     # On GPUs, sending the updates would cost more than making them.
     shares_work = ranks.count > 1 and ranks.device.type == "cpu"

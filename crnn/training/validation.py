@@ -104,7 +104,7 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True)
 class Selector:
-    """`start` holds the weights that a fine-tune began with, if it is to blend."""
+    """Chooses best.pt. `start` holds the weights that a fine-tune began with, if it is to blend."""
 
     config: Config
     start: dict[str, Tensor] | None
@@ -179,18 +179,15 @@ def with_fitted_decoding(
     for name, (source, rows) in datasets.validation.items():
         own = rows[:: len(rows) // _MAX_TRIED_LINES + 1][ranks.rank :: ranks.count]
         scores = [Score() for _ in decoders]
-        for line in read_source(
-            reader, source, own, probe=lambda _label, scores, _decoded: scores.plausible()
-        ):
+        for line in read_source(reader, source, own, probe=lambda _, scores, __: scores.plausible()):
             is_chinese = any(map(is_han, line.label))
             for decoder, score, seen in zip(decoders, scores, outcomes, strict=True) if line.probed else ():
                 text = "".join((decoded := decoder(line.probed)).chars)
                 score.add(line.label, text)
                 if name in datasets.model_labelled:  # Agreeing with a model is not being right.
                     continue
-                seen.append(
-                    (decoded.confidence, plain_form(text, is_chinese) == plain_form(line.label, is_chinese))
-                )
+                is_right = plain_form(text, is_chinese) == plain_form(line.label, is_chinese)
+                seen.append((decoded.confidence, is_right))
         totals = (sum(parts, Score()) for parts in zip(*ranks.gather(scores), strict=True))
         metrics += [(total.accuracy, total.ned) for total in totals]
     best = max(range(len(_LM_WEIGHTS)), key=lambda place: tuple(metrics[place]))

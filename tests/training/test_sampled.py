@@ -1,9 +1,9 @@
 import pytest
 import torch
 
+from crnn.training.objective import sample_classes
 from crnn.training.ranks import Ranks
 from crnn.training.run import Run
-from crnn.training.sampled import sample_classes
 from crnn.training.settings import load_config
 
 CPU = Ranks(torch.device("cpu"))

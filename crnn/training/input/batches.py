@@ -139,6 +139,7 @@ class Pools(torch.utils.data.Dataset[Pool]):
         lengths = np.array([len(sample.classes) for sample in samples])
         labels = np.array([index for sample in samples for index in sample.classes], np.int64)
 
+        # The guided start's targets: a character at its centre frame, blank at a few others, and else -1.
         frames, steps = spec.frames(widths), spec.frames(images.shape[3])
         rng = np.random.default_rng([self.seed, int(labels.sum()), int(widths.sum())])
         shown = (rng.random((len(samples), steps)) < _GUIDED_BLANKS) & (np.arange(steps) < frames[:, None])

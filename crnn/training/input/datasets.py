@@ -19,7 +19,6 @@ from crnn.models.description import Description
 from crnn.synth.output import render_samples
 from crnn.synth.renderer import Renderer
 from crnn.training.config import Config, SourceConfig
-from crnn.training.finetune import replay_weight
 from crnn.training.folder import rendered_val_path
 from crnn.training.input.feeds import Feed, RenderedFeed, StoredFeed
 
@@ -39,6 +38,10 @@ class Datasets:
     model_labelled: set[str] = field(default_factory=set)  # Names of validation sets.
     mean_widths: dict[int, float] = field(default_factory=dict)  # Of each stored feed's inputs.
 
+    def add(self, feed: Feed, weight: float) -> None:
+        self.feeds.append(feed)
+        self.weights.append(weight)
+
     def add_validation(
         self, entry: SourceConfig, suffix: str, source: Source, rows: np.ndarray, cap: int | None
     ) -> None:
@@ -52,6 +55,13 @@ class Datasets:
 
     def stored_feeds(self) -> dict[int, StoredFeed]:
         return {place: feed for place, feed in enumerate(self.feeds) if isinstance(feed, StoredFeed)}
+
+    def stored_lines(self) -> int:
+        return sum(len(feed.rows) for feed in self.stored_feeds().values())
+
+    def stored_share(self) -> float:
+        """Of the lines that are drawn. The rest are rendered."""
+        return sum(self.weights[place] for place in self.stored_feeds()) / sum(self.weights)
 
     def stored_width(self) -> float:
         """The mean input width of the stored lines that are drawn."""
@@ -67,10 +77,8 @@ class Datasets:
 
     def fingerprint(self) -> list[int]:
         """Of each stored set's rows and some of its labels, so that a moved copy is still the same."""
-        sets = [(feed.source, feed.rows) for feed in self.stored_feeds().values()] + [
-            *self.validation.values()
-        ]
-        return [_checksum(source, rows) for source, rows in sets]
+        trained_on = [(feed.source, feed.rows) for feed in self.stored_feeds().values()]
+        return [_checksum(source, rows) for source, rows in (*trained_on, *self.validation.values())]
 
 
 class DatasetOpener:
@@ -80,56 +88,42 @@ class DatasetOpener:
         if not config.data.train:
             raise CrnnError("there is nothing to train on; add data.train=PATH, or try `config=quickstart`")
         self._config, self._reuses_rendered = config, reuses_rendered
-        self._train = {
-            place: open_entry(entry) for place, entry in enumerate(config.data.train) if entry.path
-        }
-        self._val = {place: open_entry(entry) for place, entry in enumerate(config.data.val) if entry.path}
-        self._indexes = {place: index_source(source) for place, source in self._train.items()}
+        # By each stored source's place in its list.
+        train, self._val = (
+            {place: open_entry(entry) for place, entry in enumerate(entries) if entry.path}
+            for entries in (config.data.train, config.data.val)
+        )
+        self._indexes = {place: index_source(source) for place, source in train.items()}
 
     def label_chars(self) -> set[str]:
         return {char for index in self._indexes.values() for char in index.char_counts()}
 
     def open(self, model: Description, added: list[str], on_skip: Callable[[Skip], None]) -> Datasets:
-        config, datasets = self._config, Datasets()
+        config, data, datasets = self._config, self._config.data, Datasets()
         # With no weights, stored sets are simply joined.
         joined = all(entry.path and entry.weight is None for entry in config.data.train)
-        usable = {place: self._usable(place, model, on_skip) for place in self._train}
+        usable = {place: self._usable(place, model, on_skip) for place in self._indexes}
         held_out = np.concatenate(
             [_NO_DIGESTS, *(self._hold_out(place, usable[place].rows, datasets) for place in usable)]
         )
         for place, entry in enumerate(config.data.train):
             stream = f"train/{config.seed}/{place}"
-            if entry.path:
-                rows, source = usable[place].rows, self._train[place]
-                rows = rows[~np.isin(self._indexes[place].digests[rows], held_out)]
-                if not len(rows):
-                    raise CrnnError(f"all of {source.path} is held out for validation; set data.val")
-                datasets.feeds.append(
-                    StoredFeed(
-                        source,
-                        rows,
-                        model,
-                        stream,
-                        config.data.augment,
-                        len(usable[place].skips),
-                        config.data.effects,
-                    )
-                )
-                index = self._indexes[place]
-                widths = model.preprocess.input_widths(index.widths[rows], index.heights[rows])
-                datasets.mean_widths[place] = widths.mean()
-                datasets.weights.append(len(rows) if joined else entry.weight or 1)
-            else:
-                datasets.feeds.append(
-                    RenderedFeed(self._renderer(entry, model, added, "train"), model, stream)
-                )
-                datasets.weights.append(entry.weight or 1)
-        if weight := replay_weight(config.finetune, sum(datasets.weights)):
-            self._add_replay(datasets, weight, model, added)
+            if not entry.path:
+                renderer = self._renderer(entry, model, added, "train")
+                datasets.add(RenderedFeed(renderer, model, stream), entry.weight or 1)
+                continue
+            index, rows, skipped = self._indexes[place], usable[place].rows, len(usable[place].skips)
+            if not len(rows := rows[~np.isin(index.digests[rows], held_out)]):
+                raise CrnnError(f"all of {index.source.path} is held out for validation; set data.val")
+            feed = StoredFeed(index.source, rows, model, stream, data.augment, skipped, data.effects)
+            datasets.add(feed, len(rows) if joined else entry.weight or 1)
+            widths = model.preprocess.input_widths(index.widths[rows], index.heights[rows])
+            datasets.mean_widths[place] = widths.mean()
+        if config.finetune.checkpoint and (share := config.finetune.replay):
+            self._add_replay(datasets, sum(datasets.weights) * share / (1 - share), model, added)
 
-        entries = config.data.val
-        if not entries and not self._train and config.data.holdout:
-            entries = config.data.train
+        # A run on rendered lines alone validates on more of the same.
+        entries = data.val or (data.train if data.holdout and not self._indexes else [])
         for place, entry in enumerate(entries):
             source = self._val[place] if entry.path else self._rendered(place, entry, model)
             for skip in source.bad_rows:
@@ -145,18 +139,14 @@ class DatasetOpener:
         texts = renderer.drawable(chinese) if share else []
         share *= min(1, len(texts) / _LABELS_FOR_A_WHOLE_SHARE)
         if share < 1:
-            datasets.feeds.append(RenderedFeed(renderer, model, f"replay/{seed}"))
-            datasets.weights.append(weight * (1 - share))
+            datasets.add(RenderedFeed(renderer, model, f"replay/{seed}"), weight * (1 - share))
         if share:
-            datasets.feeds.append(RenderedFeed(renderer, model, f"labels/{seed}", texts))
-            datasets.weights.append(weight * share)
+            datasets.add(RenderedFeed(renderer, model, f"labels/{seed}", texts), weight * share)
             log.info("replay: %.0f%% of it draws the text of %s labels", 100 * share, f"{len(texts):,}")
 
     def _usable(self, place: int, model: Description, on_skip: Callable[[Skip], None]) -> Selection:
-        source, frames = self._train[place], model.frames_for
-        selection = select_usable(
-            self._indexes[place], model.alphabet, frames, model.spec.frames(model.spec.max_training_width)
-        )
+        source, max_frames = self._indexes[place].source, model.spec.frames(model.spec.max_training_width)
+        selection = select_usable(self._indexes[place], model.alphabet, model.frames_for, max_frames)
         for skip in selection.skips:
             on_skip(skip)
         require_usable(selection, source)
@@ -172,7 +162,7 @@ class DatasetOpener:
         if config.data.val or not config.data.holdout:
             return _NO_DIGESTS
         entry = config.data.train[place]
-        title, source = entry.title, self._train[place]
+        title, source = entry.title, self._indexes[place].source
         shuffled = np.random.default_rng(config.seed).permutation(rows)
         distinct = shuffled[np.sort(np.unique(digests[shuffled], return_index=True)[1])]
         if len(distinct) < _MIN_LINES_TO_HOLD_OUT:

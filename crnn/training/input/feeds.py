@@ -56,10 +56,8 @@ class StoredFeed:
         for attempt in range(_TRIES):
             row = self._row(position + attempt)
             try:
-                label, image = (
-                    self.source.label(row),
-                    load_image(self.source.image_bytes(row), self.model.preprocess.mode),
-                )
+                label = self.source.label(row)
+                image = load_image(self.source.image_bytes(row), self.model.preprocess.mode)
             except CrnnError as error:
                 skips.append(Skip(self.source.locate(row), BAD_IMAGE, str(error)))
                 self._count_failure(skips[-1])
@@ -76,13 +74,10 @@ class StoredFeed:
         """Files can vanish during a run. Whenever the failures double, a sample tells how many have."""
         self._failures += 1
         if self._failures.bit_count() == 1:
-            sample = np.random.default_rng(0).choice(
-                self.rows, min(len(self.rows), _PROBED_ROWS), replace=False
-            )
-            lost = round(len(self.rows) * np.mean([not self._is_readable(int(row)) for row in sample]))
-            require_few_lost(
-                self.source, self.skipped_at_start + lost, self.skipped_at_start + len(self.rows), skip
-            )
+            count, earlier = len(self.rows), self.skipped_at_start
+            sample = np.random.default_rng(0).choice(self.rows, min(count, _PROBED_ROWS), replace=False)
+            lost = round(count * np.mean([not self._is_readable(int(row)) for row in sample]))
+            require_few_lost(self.source, earlier + lost, earlier + count, skip)
 
     def _is_readable(self, row: int) -> bool:
         try:

@@ -6,7 +6,6 @@ import sys
 import warnings
 from collections.abc import Callable, Generator
 from contextlib import suppress
-from typing import Any
 
 import torch
 from torch.utils.data import DataLoader, Dataset, get_worker_info
@@ -14,6 +13,11 @@ from torch.utils.data import DataLoader, Dataset, get_worker_info
 from crnn.data.skips import Skip
 from crnn.errors import CrnnError
 from crnn.training.input.batches import Batch, Pool, Pools
+
+DEAD_WORKER = (
+    "a data loader worker died, most often for lack of memory or of shared memory (/dev/shm); "
+    "in Docker, add --shm-size=2g. Otherwise resume with fewer data.workers, or with data.workers=0"
+)
 
 
 def stream_batches(
@@ -30,7 +34,6 @@ def stream_batches(
                 _ErrorsAsItems(pools),
                 batch_size=None,
                 sampler=itertools.count(first_pool),
-                collate_fn=_unchanged,
                 num_workers=workers,
                 worker_init_fn=_start_worker,
                 pin_memory=device.type == "cuda",
@@ -50,12 +53,6 @@ def stream_batches(
         raise
     finally:
         del loader
-
-
-DEAD_WORKER = (
-    "a data loader worker died, most often for lack of memory or of shared memory (/dev/shm); "
-    "in Docker, add --shm-size=2g. Otherwise resume with fewer data.workers, or with data.workers=0"
-)
 
 
 class _ErrorsAsItems(Dataset[Pool | CrnnError]):
@@ -88,10 +85,6 @@ def _allow_open_files() -> None:
         with suppress(ValueError, OSError):
             wanted = 1 << 20 if hard == resource.RLIM_INFINITY else hard
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
-
-
-def _unchanged(item: Any) -> Any:
-    return item
 
 
 def _start_worker(_worker: int) -> None:
