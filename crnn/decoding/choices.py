@@ -38,11 +38,8 @@ class Choices:
         chars = set(map(chr, np.flatnonzero(is_used).tolist()))
         known = {char: char if char in alphabet else unicodedata.normalize("NFKC", char) for char in chars}
         if unknown := sorted(char for char in chars if known[char] not in alphabet):
-            log.warning(
-                "`choices` has %d characters that the model does not know: %s",
-                len(unknown),
-                "".join(unknown[:40]),
-            )
+            shown = "".join(unknown[:40])
+            log.warning("`choices` has %d characters that the model does not know: %s", len(unknown), shown)
         table = np.full(len(is_used), self._unknown, np.int32)
         for char in chars.difference(unknown):
             table[ord(char)] = alphabet.encode(known[char])[0]

@@ -45,7 +45,9 @@ class Decoded(NamedTuple):
     alternatives: tuple[tuple[str, float], ...] = ()
 
 
-class _Found(NamedTuple):
+class _Candidate(NamedTuple):
+    """A text. `columns` are its characters' places in the line's `Scores`, not their classes."""
+
     chars: Sequence[str]
     columns: Sequence[int]
     confidence: float
@@ -74,7 +76,7 @@ class Decoder:
         self._calibration = (decoding or Decoding()).calibration
         self._search = BeamSearch(self._chars, self._lm, self._pattern)
 
-    def giving(self, alternatives: int) -> "Decoder":
+    def with_alternatives(self, alternatives: int) -> "Decoder":
         other = copy.copy(self)
         other._alternatives = alternatives
         return other
@@ -92,23 +94,23 @@ class Decoder:
         )
 
     def __call__(self, scores: Scores) -> Decoded:
+        """The free reading comes first. Then any constraint replaces it, and its characters are aligned."""
         scores = scores if self.needs_every_class else scores.plausible()
-        path, free = self._unconstrained(scores)
-        best, score, ranked = free, _per_character(free), []
+        path, best = self._unconstrained(scores)
+        score = _per_character(best)
         if self._allowed is not None:
             scores = scores.among(self._allowed)
             path, best = self._unconstrained(scores)
-        log_probs = scores.log_probs
-        if self._choices or self._pattern:
-            log_probs = self._choices.with_unknown(scores) if self._choices else log_probs
-            ranked = (
-                self._chosen(log_probs, "".join(best.chars))
-                if self._choices
-                else self._matched(scores, _WIDTH)
-            )
-            if not ranked:  # The line has too few frames for any of them.
-                return self.nothing()._replace(confidence=0.0, alternatives=())
+        log_probs, ranked = scores.log_probs, []
+        if self._choices:
+            log_probs = self._choices.with_unknown(scores)
+            ranked = _ranked_choices(self._choices, log_probs, "".join(best.chars))
+        elif self._pattern:
+            ranked = self._ranked_matches(scores)
+        if ranked:
             best, path = ranked[0], forced_path(log_probs, ranked[0].columns)
+        elif self._choices or self._pattern:  # The line has too few frames for any of them.
+            return self.nothing()._replace(confidence=0.0, alternatives=())
         if best.confidence > 0.5:
             score = max(score, _per_character(best))
         if not ranked:
@@ -117,12 +119,12 @@ class Decoder:
             best = best._replace(confidence=min(best.confidence, _EMPTY_WITH_INK))
         _, probabilities, centres = align(path, np.exp(log_probs[np.arange(len(path)), path]))
         kept = slice(None) if self._pattern else _inside_spaces(best.chars)
-        alternatives = self._beside(best, ranked, scores) if self._alternatives else ()
+        alternatives = self._alternatives_to(best, ranked, scores) if self._alternatives else ()
         return Decoded(
             list(best.chars[kept]), probabilities[kept], centres[kept], best.confidence, score, alternatives
         )
 
-    def _unconstrained(self, scores: Scores) -> tuple[np.ndarray, _Found]:
+    def _unconstrained(self, scores: Scores) -> tuple[np.ndarray, _Candidate]:
         """Greedy, but for a search around each near tie that the language model can speak to."""
         path = scores.log_probs.argmax(1)
         uncertainty = Uncertainty.of(scores, path, self._chars)
@@ -139,40 +141,32 @@ class Decoder:
             uncertainty.lenient[span] = 1
             uncertainty.lenient[span.start] = min(1, confidence * forgiven)
         columns = _columns_of(path)
-        return path, _Found(self._spelt(scores, columns), columns, float(uncertainty.lenient.prod()))
+        return path, _Candidate(self._chars_of(scores, columns), columns, float(uncertainty.lenient.prod()))
 
-    def _chosen(self, log_probs: np.ndarray, reading: str) -> list[_Found]:
-        assert self._choices
-        ranked = self._choices.rank(log_probs, reading)
-        chances = np.exp([likelihood for _, _, likelihood in ranked])
-        confidences = posteriors(chances, chances, constrained=True).tolist()
-        return [
-            _Found(entry, columns, confidence)
-            for (entry, columns, _), confidence in zip(ranked, confidences, strict=True)
-        ]
-
-    def _matched(self, scores: Scores, width: int) -> list[_Found]:
-        found = self._search(scores, width)
+    def _ranked_matches(self, scores: Scores) -> list[_Candidate]:
+        found = self._search(scores, _WIDTH)
         if not found or found[0].chance < _FITS_EASILY:
             forced = {each.columns: each for each in (*self._search.forced(scores), *found)}
             found = list(forced.values())
         return self._ranked(scores, found, constrained=True)
 
-    def _ranked(self, scores: Scores, found: list[Hypothesis], constrained: bool) -> list[_Found]:
+    def _ranked(self, scores: Scores, found: list[Hypothesis], constrained: bool) -> list[_Candidate]:
         """Best first. Hypotheses that spell one text, outer spaces aside, pool their confidence."""
         found = sorted(found, key=lambda each: -each.log_weight)
         weights = np.exp([each.log_weight - found[0].log_weight for each in found])
         chances = np.array([each.chance for each in found])
-        pooled: dict[str, list[_Found]] = defaultdict(list)
+        pooled: dict[str, list[_Candidate]] = defaultdict(list)
         for each, confidence in zip(found, posteriors(weights, chances, constrained).tolist(), strict=True):
-            chars = self._spelt(scores, each.columns)
-            pooled[self._text(chars)].append(_Found(chars, each.columns, confidence))
+            chars = self._chars_of(scores, each.columns)
+            pooled[self._text(chars)].append(_Candidate(chars, each.columns, confidence))
         merged = (
             same[0]._replace(confidence=sum(each.confidence for each in same)) for same in pooled.values()
         )
         return sorted(merged, key=lambda each: -each.confidence)
 
-    def _beside(self, best: _Found, ranked: list[_Found], scores: Scores) -> tuple[tuple[str, float], ...]:
+    def _alternatives_to(
+        self, best: _Candidate, ranked: list[_Candidate], scores: Scores
+    ) -> tuple[tuple[str, float], ...]:
         """A wider search finds the others, so that asking for them never changes the text."""
         if not self._choices:
             least = self._alternatives + _WIDTH
@@ -187,22 +181,28 @@ class Decoder:
         capped = [(other, min(best.confidence, confidence * room)) for other, confidence in others]
         return ((text, best.confidence), *capped)[: self._alternatives]
 
-    def _spelt(self, scores: Scores, columns: Sequence[int]) -> list[str]:
+    def _chars_of(self, scores: Scores, columns: Sequence[int]) -> list[str]:
         return [self._chars[index] for index in scores.classes.take(columns).tolist()] if columns else []
 
     def _text(self, chars: Sequence[str]) -> str:
         return "".join(chars if self._pattern else chars[_inside_spaces(chars)])
 
 
+def _ranked_choices(choices: Choices, log_probs: np.ndarray, reading: str) -> list[_Candidate]:
+    ranked = choices.rank(log_probs, reading)
+    chances = np.exp([likelihood for _, _, likelihood in ranked])
+    pairs = zip(ranked, posteriors(chances, chances, constrained=True).tolist(), strict=True)
+    return [_Candidate(entry, columns, confidence) for (entry, columns, _), confidence in pairs]
+
+
 def _columns_of(path: np.ndarray) -> list[int]:
     return [column for column, _ in groupby(path.tolist()) if column != BLANK]
 
 
-def _per_character(found: _Found) -> float:
+def _per_character(found: _Candidate) -> float:
     """An empty text counts for half, so that a fair reading of another view beats it."""
-    return (
-        found.confidence ** (1 / len(found.chars)) if "".join(found.chars).strip() else found.confidence / 2
-    )
+    is_empty = not "".join(found.chars).strip()
+    return found.confidence / 2 if is_empty else found.confidence ** (1 / len(found.chars))
 
 
 def _inside_spaces(chars: Sequence[str]) -> slice:

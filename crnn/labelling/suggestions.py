@@ -41,7 +41,7 @@ class Suggestions:
         """Readings are kept in `folder`, while the model and the reader's `options` stay the same."""
         self._lines = lines
         self._reader, self._with_alternatives = (
-            replace(reader, decoder=reader.decoder.giving(count)) for count in (0, alternatives)
+            replace(reader, decoder=reader.decoder.with_alternatives(count)) for count in (0, alternatives)
         )
         self._label_doubt = LabelDoubt(reader.engine.description.alphabet)
         self._stopping, self._writing = threading.Event(), threading.Lock()

@@ -79,7 +79,7 @@ def without_counts(checkpoint: Checkpoint, option: str) -> Checkpoint:
 
 
 def with_alphabet(checkpoint: Checkpoint, alphabet: Alphabet) -> Checkpoint:
-    """Output rows follow their characters. A new character starts just behind its known twin, if any."""
+    """Each character keeps its output weights. A new one starts just behind its known twin, if any."""
     old, trained = checkpoint.description.alphabet, checkpoint.network
     if alphabet == old:
         return checkpoint
@@ -90,11 +90,7 @@ def with_alphabet(checkpoint: Checkpoint, alphabet: Alphabet) -> Checkpoint:
     bias = biases.min().repeat(alphabet.num_classes)
     weight[0], bias[0] = rows[0], biases[0]
     for index, char in enumerate(alphabet.chars, 1):
-        twins = (
-            [char]
-            if char in old_class
-            else [unicodedata.normalize("NFKC", char), "".join(map(simplified, char))]
-        )
+        twins = char, unicodedata.normalize("NFKC", char), "".join(map(simplified, char))
         if source := next((old_class[twin] for twin in twins if twin in old_class), None):
             weight[index], bias[index] = rows[source], biases[source] - int(char not in old_class)
     network = trained.spec.build(alphabet.num_classes)
@@ -107,10 +103,8 @@ def describe_change(old: Alphabet, new: Alphabet) -> str:
     def listed(chars: list[str]) -> str:
         return f"{len(chars):,}" + (f" ({''.join(chars[:40])}{'…' * (len(chars) > 40)})" if chars else "")
 
-    added, dropped = (
-        [char for char in new.chars if char not in old],
-        [char for char in old.chars if char not in new],
-    )
+    added = [char for char in new.chars if char not in old]
+    dropped = [char for char in old.chars if char not in new]
     return f"kept {len(new) - len(added):,} characters, added {listed(added)}, dropped {listed(dropped)}"
 
 

@@ -74,6 +74,8 @@ class Decoding:
 
 @dataclass(frozen=True)
 class Description:
+    """What the code calls a `model`. The torch module with the weights is always a `network`."""
+
     spec: NetworkSpec
     alphabet: Alphabet
     preprocess: Preprocess

@@ -11,6 +11,7 @@ class Network(nn.Module):
     `gate`, where there is one, gives the log-odds that a frame is blank, so that reading can skip the head.
     """
 
+    head_name: str  # Its place in the state dict, which other projects' layouts fix.
     gate: nn.Linear | None
 
     def __init__(self, spec: NetworkSpec) -> None:
@@ -19,10 +20,6 @@ class Network(nn.Module):
 
     def features(self, images: Tensor, widths: Tensor) -> Tensor:
         """(N, T, D) from images (N, 1, H, W) and their unpadded widths (N,), which may stay on the CPU."""
-        raise NotImplementedError
-
-    @property
-    def head_name(self) -> str:
         raise NotImplementedError
 
     @property

@@ -31,10 +31,8 @@ def open_session(path: Path, device: str | None, threads: int = 1, weights: Path
         f"{path} cannot run on {device}; use cpu, or cuda with onnxruntime-gpu and its CUDA libraries"
     )
     if not is_cpu(device):
-        if (
-            not (gpu := re.fullmatch(r"cuda(?::(\d+))?", str(device)))
-            or _CUDA not in onnxruntime.get_available_providers()
-        ):
+        gpu = re.fullmatch(r"cuda(?::(\d+))?", str(device))
+        if not gpu or _CUDA not in onnxruntime.get_available_providers():
             raise no_device
         onnxruntime.preload_dlls()  # It finds the libraries that pip installed.
         providers.insert(0, (_CUDA, {"device_id": int(gpu[1] or 0), "use_tf32": 0}))
