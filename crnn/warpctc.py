@@ -1,7 +1,5 @@
 """A drop-in replacement for `warpctc_pytorch.CTCLoss`."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 

@@ -1,7 +1,5 @@
 """The two public losses."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 

@@ -1,7 +1,5 @@
 """Choosing a back end."""
 
-from __future__ import annotations
-
 from typing import Literal, Protocol
 
 import torch

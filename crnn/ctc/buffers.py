@@ -4,8 +4,6 @@ On a CPU, faulting in a large fresh buffer costs more than computing the gradien
 buffers ask for huge pages, and the last one freed is kept for the next step. GPUs have torch's own cache.
 """
 
-from __future__ import annotations
-
 import contextlib
 import math
 import mmap

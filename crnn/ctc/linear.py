@@ -1,7 +1,5 @@
 """The output layer and the loss in one, a few whole samples at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

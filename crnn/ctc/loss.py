@@ -4,8 +4,6 @@ The forward pass writes the gradient while each frame is still in cache, so a tr
 logits once and writes the gradient once. The backward pass only hands it over.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch

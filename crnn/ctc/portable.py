@@ -4,8 +4,6 @@ A path visits only blank and the sample's own characters. So with a large alphab
 run on just those columns, and the (T, N, C) tensor is touched only for its softmax.
 """
 
-from __future__ import annotations
-
 import numpy as np
 import torch
 import torch.nn.functional as F

@@ -1,7 +1,5 @@
 """Labels, lengths and options, checked on the host so that no kernel has to."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -26,7 +24,7 @@ class Targets(NamedTuple):
     blank: int
     zero_infinity: bool
 
-    def samples(self, start: int, stop: int) -> Targets:
+    def samples(self, start: int, stop: int) -> "Targets":
         first, last = self.lengths[:start].sum(), self.lengths[:stop].sum()
         return self._replace(
             labels=self.labels[first:last],

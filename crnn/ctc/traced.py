@@ -3,8 +3,6 @@
 Eager calls do not come this way, because the dispatcher's overhead rivals a GPU's time for the whole loss.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

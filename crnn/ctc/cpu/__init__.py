@@ -1,7 +1,5 @@
 """The CPU back end: tensors in, calls to the C++ kernel out."""
 
-from __future__ import annotations
-
 import functools
 
 import numpy as np

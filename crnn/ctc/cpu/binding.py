@@ -1,7 +1,5 @@
 """Loading the compiled kernel, and the ctypes form of interface.h."""
 
-from __future__ import annotations
-
 import ctypes
 import importlib.util
 from ctypes import POINTER, c_float, c_int, c_int64, c_void_p

@@ -5,8 +5,6 @@ row c of the weight's gradient by at most sum_r |E_rc| |features_r|. The kernel 
 the threshold is lowered until they are small enough beside the gradients actually computed.
 """
 
-from __future__ import annotations
-
 import math
 
 import torch
