@@ -51,8 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     try:
-        from crnn.serving.access import Access
-        from crnn.serving.app import make_app
+        from crnn.serving.app import Access, make_app
         from crnn.serving.server import Server
         from crnn.web import listening_socket
     except ModuleNotFoundError as error:

@@ -117,8 +117,5 @@ def _write_predictions(path: Path, source: Source, outcomes: Iterable[Outcome]) 
                 "text": line.written[1],
                 "confidence": round(line.confidence, 5),
                 "label_doubt": round(line.probed, 3),
-            }
-            print(
-                json.dumps(record | ({"error": line.error} if line.error else {}), ensure_ascii=False),
-                file=file,
-            )
+            } | ({"error": line.error} if line.error else {})
+            print(json.dumps(record, ensure_ascii=False), file=file)

@@ -23,8 +23,6 @@ _LEAST_DOUBT = 10.0  # Odds of some 20,000 to 1: the label is no runner-up, but 
 _LEAST_PRECISION = 3 / 4  # Expected of the least confident lines that are listed.
 _SURE_FROM = 0.5  # Below it, the model itself expects to be wrong.
 _MOST_WRONG_LABELS = 0.2  # A higher rate among the most confident lines is more likely the model's own.
-
-
 _UNKNOWN_COST = 1.0  # In nats, below the frame's best class: the model cannot judge a character it lacks.
 _CANNOT_FIT = 1000.0
 
@@ -81,9 +79,8 @@ def likely_label_errors(outcomes: Sequence[Outcome]) -> LabelErrors | None:
     if not lines or lower_bound(agrees.mean(), len(lines)) <= 0.5:
         return None
     suspects = np.cumsum([_is_suspect(line) for line in lines])
-    counts = (
-        np.flatnonzero(np.diff([line.confidence for line in lines], append=-1)) + 1
-    )  # Ties stay together.
+    # Where the list may end: ties stay together.
+    counts = np.flatnonzero(np.diff([line.confidence for line in lines], append=-1)) + 1
     # The most confident lines are those that hold half of all that agree with their labels.
     counts = counts[np.cumsum(agrees)[counts - 1] >= agrees.sum() / 2]
     seen = suspects[counts[0] - 1]

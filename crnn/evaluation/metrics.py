@@ -1,5 +1,6 @@
 """Line accuracy, character error rate and normalised edit distance."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -47,9 +48,7 @@ class Score:
         self.similarity += readable * Levenshtein.normalized_similarity(label, text)
 
     def __add__(self, other: "Score") -> "Score":
-        return Score(
-            *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
-        )
+        return Score(*map(operator.add, vars(self).values(), vars(other).values()))
 
     @property
     def accuracy(self) -> float:

@@ -53,11 +53,5 @@ def read_source(
         if isinstance(result, CrnnError):
             yield Outcome(row, normalise(label), "", 0.0, error or str(result), written=(label, ""))
         else:
-            yield Outcome(
-                row,
-                normalise(label),
-                normalise(result.text),
-                result.confidence,
-                probed=probed,
-                written=(label, result.text),
-            )
+            compared, written = (normalise(label), normalise(result.text)), (label, result.text)
+            yield Outcome(row, *compared, result.confidence, probed=probed, written=written)

@@ -1,29 +1,58 @@
-"""The routes, and the envelope of every answer."""
+"""The routes, who may use them, and the envelope of every answer."""
 
 import json
 import logging
+import secrets
 import time
 import traceback
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from ipaddress import ip_address
 from typing import Any
 
-from flask import Flask, g, request
+from flask import Flask, abort, g, request
 from werkzeug import Response
 from werkzeug.exceptions import HTTPException
 
 from crnn import CrnnError, PageReader, Recognizer
-from crnn.serving.access import Access
 from crnn.serving.limits import Limits
 from crnn.serving.lines import read_lines
 from crnn.serving.paddleocr import read_document
 from crnn.serving.uploads import field, json_body
 from crnn.serving.workers import Workers, stop_if_abandoned
-from crnn.web import private_app, static_file
+from crnn.web import is_from_another_site, private_app, requested_host, static_file
 
 log = logging.getLogger(__name__)
 
 Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Access:
+    """`names` are the host names that the service answers to, beside localhost and its addresses."""
+
+    token: str | None = None
+    names: frozenset[str] = frozenset()
+
+    def check_origin(self) -> None:
+        if not self._is_own(requested_host()):
+            abort(403, "this is not the service's host name; use its address, or start it with --allow-host")
+        if is_from_another_site():
+            abort(403, "another site's page may not use this service")
+
+    def check_token(self) -> None:
+        # A client that cannot set a header can still put a password into the URL.
+        given = request.authorization and (request.authorization.token or request.authorization.password)
+        if self.token and not secrets.compare_digest((given or "").encode(), self.token.encode()):
+            abort(401, "the token is missing or wrong; send the header 'Authorization: Bearer TOKEN'")
+
+    def _is_own(self, host: str) -> bool:
+        # Another site can point its own name at this machine, but it cannot be an address.
+        with suppress(ValueError):
+            return ip_address(host).is_loopback or bool(self.token)
+        return host == "localhost" or host in self.names
 
 
 def make_app(
