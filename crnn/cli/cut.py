@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from crnn.data.sources.folders import BOXES_FILE
-    from crnn.files.atomic import replacing
+    from crnn.files.outputs import replacing
     from crnn.files.paths import expand
 
     refusal = "is not an empty folder; the last argument names a new one for the lines"

@@ -23,7 +23,7 @@ from crnn.data.scan import Arrays, encode_faults, scan
 from crnn.data.skips import EMPTY_LABEL, OUTSIDE_ALPHABET, TOO_LONG, TOO_WIDE, Skip, Skips
 from crnn.data.sources import Source
 from crnn.errors import CrnnError
-from crnn.files.atomic import replacing
+from crnn.files.outputs import replacing
 from crnn.files.paths import cache_folder, remove_unused
 
 CACHED_FROM = 10_000

@@ -13,8 +13,7 @@ from tqdm import tqdm
 
 from crnn.data.sources.lmdb import COUNT_KEY, DATA_FILE, IMAGE_KEY, LABEL_KEY
 from crnn.errors import CrnnError
-from crnn.files.atomic import replacing
-from crnn.files.outputs import Output, check_outputs
+from crnn.files.outputs import Output, check_outputs, replacing
 
 _FIRST_MAP_BYTES = 2**20
 _BATCH_BYTES = 8 * 2**20

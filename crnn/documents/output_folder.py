@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from crnn.errors import CrnnError
-from crnn.files.atomic import replacing
-from crnn.files.outputs import Output, check_outputs
+from crnn.files.outputs import Output, check_outputs, replacing
 from crnn.files.paths import expand
 
 JOURNAL = ".crnn-ocr.jsonl"

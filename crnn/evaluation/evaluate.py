@@ -18,8 +18,7 @@ from crnn.evaluation.metrics import Score, normaliser
 from crnn.evaluation.outcomes import Outcome, read_source
 from crnn.evaluation.report import write_report
 from crnn.evaluation.results import Comparison, Evaluation
-from crnn.files.atomic import replacing
-from crnn.files.outputs import Output, check_outputs, head_of
+from crnn.files.outputs import Output, check_outputs, head_of, replacing
 from crnn.models.locate import PRETRAINED
 from crnn.reading.recognizer import Recognizer
 

@@ -15,8 +15,8 @@ from crnn.evaluation import analysis
 from crnn.evaluation.label_errors import likely_label_errors
 from crnn.evaluation.metrics import percent
 from crnn.evaluation.results import Evaluation
-from crnn.files.atomic import replacing
 from crnn.files.images import load_image
+from crnn.files.outputs import replacing
 
 _SHOWN_LINES = 100  # At once; the rest are folded away in groups of as many.
 _SHOWN_CHARS = 15

@@ -1,7 +1,10 @@
-"""Checking where a command will write, before its work starts."""
+"""Safe writes: checking outputs before work starts, and replacing a file when it is whole."""
 
+import glob
 import os
-from collections.abc import Callable, Iterable
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import permutations
 from pathlib import Path
 from typing import NamedTuple
@@ -74,3 +77,31 @@ def _check_writable(folder: Path) -> None:
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         fault = "is read-only" if nearest.is_dir() else "is not a folder"
         raise CrnnError(f"cannot write in {folder}: {nearest} {fault}. Choose another place.")
+
+
+@contextmanager
+def replacing(path: Path, sweep: bool = True) -> Iterator[Path]:
+    """Yield a scratch path, which takes the place of `path` if the block succeeds.
+
+    A crash or a full disk leaves the old file whole. A file that is replaced keeps its mode.
+    `sweep` first removes what a killed writer left, which takes long in a folder of many files.
+    """
+    scratch = path.with_name(f".{path.stem}.{os.getpid()}.partial{path.suffix}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        leftovers = f".{glob.escape(path.stem)}.*partial{glob.escape(path.suffix)}"
+        for leftover in path.parent.glob(leftovers) if sweep else ():
+            leftover.unlink(missing_ok=True)
+        if replaces := path.is_file():
+            scratch.touch(0o600)  # What was private is at no moment readable by others.
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        if replaces:
+            shutil.copymode(path, scratch)
+        scratch.replace(path)
+    except OSError as error:
+        raise CrnnError(f"cannot write {path}: {error.strerror or error}") from error
+    finally:
+        if scratch.is_file():
+            scratch.unlink()

@@ -17,7 +17,7 @@ from werkzeug import Response
 from werkzeug.serving import BaseWSGIServer, make_server
 
 from crnn.errors import CrnnError
-from crnn.files.atomic import replacing
+from crnn.files.outputs import replacing
 from crnn.files.paths import cache_folder, remove_unused
 from crnn.labelling.lines import Lines, PageError, digest
 from crnn.labelling.store import Store

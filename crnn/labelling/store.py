@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 
 from crnn.data.sources.lists import labelling_state_file
 from crnn.errors import CrnnError
-from crnn.files.atomic import replacing
+from crnn.files.outputs import replacing
 from crnn.files.paths import IMAGE_SUFFIXES
 from crnn.files.text import read_text
 from crnn.labelling.lines import Lines, copies_folder, digest, match_copies, reported_as

@@ -18,7 +18,7 @@ from torch import Tensor
 
 from crnn.alphabet import Alphabet, simplified
 from crnn.errors import CrnnError
-from crnn.files.atomic import replacing
+from crnn.files.outputs import replacing
 from crnn.models.description import Description, migrated
 from crnn.models.family import families
 from crnn.models.locate import ForeignOptions, locate

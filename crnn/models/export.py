@@ -16,7 +16,7 @@ from onnxruntime import quantization
 from torch import Tensor, nn
 
 from crnn.errors import CrnnError
-from crnn.files.atomic import replacing
+from crnn.files.outputs import replacing
 from crnn.models.checkpoint import Checkpoint
 from crnn.models.family import SampleLines
 from crnn.models.network import Network

@@ -9,7 +9,7 @@ from random import Random
 from PIL import Image, ImageDraw, ImageFont
 
 from crnn.cores import in_processes
-from crnn.files.atomic import replacing
+from crnn.files.outputs import replacing
 from crnn.synth.fonts import label_font
 from crnn.synth.renderer import Renderer
 

@@ -12,8 +12,7 @@ from crnn.alphabet import Alphabet, describe_char, is_han
 from crnn.decoding.decoder import Decoder
 from crnn.errors import CrnnError
 from crnn.files.alphabets import gb2312_hanzi
-from crnn.files.atomic import replacing
-from crnn.files.outputs import Output, check_outputs
+from crnn.files.outputs import Output, check_outputs, replacing
 from crnn.files.text import text_or_file
 from crnn.models.checkpoint import Checkpoint
 from crnn.reading.engines.with_torch import TorchEngine

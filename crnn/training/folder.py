@@ -11,8 +11,7 @@ import yaml
 
 from crnn.data.lmdb_writer import lmdb_output
 from crnn.errors import CrnnError
-from crnn.files.atomic import replacing
-from crnn.files.outputs import Output, check_outputs
+from crnn.files.outputs import Output, check_outputs, replacing
 from crnn.files.settings import read_settings
 from crnn.training.config import Config
 

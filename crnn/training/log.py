@@ -15,7 +15,7 @@ from tqdm import tqdm
 from crnn.data.skips import Skip
 from crnn.errors import CrnnError
 from crnn.evaluation.metrics import Score
-from crnn.files.atomic import replacing
+from crnn.files.outputs import replacing
 from crnn.training.ranks import Ranks
 from crnn.training.schedule import Position
 from crnn.training.validation import Verdict

@@ -24,7 +24,7 @@ class Objective(nn.Module):
         self.network, self._backend = network, backend
         if compiled:  # The CNN is where fusing pays; torch does not compile LSTMs.
             network.backbone.compile(dynamic=True)
-        self.last_features: Tensor | None = None  # For the log's accuracy, which so costs no second pass.
+        self.last_features: Tensor | None = None  # The log's accuracy is read from these.
 
     def forward(self, batch: Batch, guided: bool, sampled: bool = False) -> Tensor:
         images = self._moved(batch.images).to(torch.float32, memory_format=torch.channels_last)
@@ -90,8 +90,8 @@ class ScoredClasses(NamedTuple):
 def sample_classes(features: Tensor, head: nn.Linear, labels: Tensor) -> ScoredClasses:
     """Sampled softmax: the labels' classes, those that the frames (R, D) are mistaken for, and a few others.
 
-    Scoring only these spares a CPU most of the output layer.
-    The draw follows from the batch and the weights, so a resumed run repeats it.
+    That spares a CPU most of the output layer. The draw follows from the batch and the weights, so a resumed
+    run repeats it.
     """
     own = np.union1d(labels.numpy(), [0])
     chances = _rivalry(features, head, torch.from_numpy(own).to(features.device), len(labels))

@@ -20,9 +20,8 @@ from crnn.data.sources.folders import Folder, look_in
 from crnn.data.sources.listed import ListSource, Row
 from crnn.decoding.confidence import plain_form
 from crnn.errors import CrnnError
-from crnn.files.atomic import replacing
 from crnn.files.images import load_image
-from crnn.files.outputs import Output, check_outputs
+from crnn.files.outputs import Output, check_outputs, replacing
 from crnn.models.locate import FOREIGN_KEYS, locate
 from crnn.reading.reader import Reader
 from crnn.reading.recognizer import Recognizer

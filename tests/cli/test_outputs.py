@@ -12,7 +12,7 @@ from PIL import Image
 
 from crnn.data import index
 from crnn.data.lmdb_writer import write_lmdb
-from crnn.files.atomic import replacing
+from crnn.files.outputs import replacing
 from tests.ppocr import write_recogniser
 
 SAMPLE = Path(__file__).parents[2] / "data" / "sample"

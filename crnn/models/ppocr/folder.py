@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from crnn.files.atomic import replacing
+from crnn.files.outputs import replacing
 from crnn.models.hub import SETTINGS_FILE
 from crnn.models.ppocr.importing import KEYS_FILE, LEAST_WIDTH
 
