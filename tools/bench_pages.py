@@ -73,7 +73,7 @@ def speed(args: argparse.Namespace) -> None:
 
 
 def memory(args: argparse.Namespace) -> None:
-    pages = [scan(kind, seed) for kind in list(KINDS)[:10] for seed in (1000, 1001)]
+    pages = [scan(kind, seed) for kind in ("form", "table") for seed in range(1000, 1010)]
     for count in (20, 200):
         with tempfile.TemporaryDirectory() as folder:
             document, (first, *rest) = Path(folder, "scan.pdf"), pages * (count // len(pages))

@@ -32,8 +32,12 @@ class Detector:
         self, detector: str | os.PathLike[str], device: str | None = None, threads: int | None = None
     ) -> None:
         path = locate_detector(detector if isinstance(detector, str) else Path(detector))
+        # Pages differ in size, and a block of memory planned for each size would double the peak.
         self._session = open_session(
-            path, device if str(device).startswith("cuda") else "cpu", reading_threads(threads)
+            path,
+            device if str(device).startswith("cuda") else "cpu",
+            reading_threads(threads),
+            memory_pattern=False,
         )
         if (kind := kind_of(self._session)) != "detector":
             raise CrnnError(f"{path} is {f'a {kind}, ' * bool(kind)}not a detector; give PP-OCR's det file")

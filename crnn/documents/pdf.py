@@ -16,6 +16,7 @@ from crnn.files.images import MAX_PIXELS, load_image
 
 PDF_DPI = 200
 _POINTS_AN_INCH = 72
+_PAGES_AN_OPENING = 10  # PDFium keeps every scan that it has read until the document is closed.
 # PDFium crashes if two threads call it, even for different documents. Re-entrant, as the garbage
 # collector may close an abandoned document at any time.
 _PDFIUM = threading.RLock()
@@ -23,14 +24,22 @@ _PDFIUM = threading.RLock()
 
 class PdfPages:
     def __init__(self, source: Path | bytes, password: str | None) -> None:
+        self._source, self._password = source, password
         with _PDFIUM:
             offer_bundled_font()
-            self._document = _opened(source, password)
-            self._document.init_forms()
+            self._open()
             self.count = len(self._document)
+
+    def _open(self) -> None:
+        self._document = _opened(self._source, self._password)
+        self._document.init_forms()
 
     def page(self, index: int) -> tuple[Image.Image, str | None]:
         """The page, and what is damaged on it."""
+        if index and not index % _PAGES_AN_OPENING:
+            with _PDFIUM:
+                self._document.close()
+                self._open()
         try:
             with _PDFIUM, closing(self._document[index]) as page:
                 # Scanners often state a page of a point for each pixel, so a huge one is drawn coarser.

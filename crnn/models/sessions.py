@@ -22,10 +22,13 @@ _SEAL = re.compile(rb"size (\d{12}), crc32 [0-9a-f]{8}")
 _CUDA = "CUDAExecutionProvider"
 
 
-def open_session(path: Path, device: str | None, threads: int = 1, weights: Path | None = None) -> Any:
+def open_session(
+    path: Path, device: str | None, threads: int = 1, weights: Path | None = None, memory_pattern: bool = True
+) -> Any:
     """On the device asked for, or not at all: ONNX Runtime would fall back to the CPU."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 4, threads
+    options.enable_mem_pattern = memory_pattern
     providers: list[Any] = ["CPUExecutionProvider"]
     no_device = CrnnError(
         f"{path} cannot run on {device}; use cpu, or cuda with onnxruntime-gpu and its CUDA libraries"

@@ -143,6 +143,16 @@ def test_a_pdf_opens_however_it_is_held(before, tmp_path):
         load_image(data)
 
 
+def test_a_long_locked_pdf_is_drawn_to_its_end():
+    pages = list(
+        pages_of(
+            pdf(*[typeset(b"", "STSong-Light", "UniGB-UCS2-H", "GB1")] * 11, GOOD, password="sesame"),
+            "sesame",
+        )
+    )
+    assert len(pages) == 12 and pages[-1].tobytes() == next(pages_of(pdf(GOOD))).tobytes()
+
+
 def test_an_image_that_quotes_a_pdfs_header_is_an_image():
     assert [page.size for page in pages_of(encoded(PAGE, "JPEG", comment="from %PDF-1.4"))] == [PAGE.size]
 
