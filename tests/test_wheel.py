@@ -42,6 +42,7 @@ def test_an_installed_copy_is_whole_and_needs_no_compiler(tmp_path):
     if sys.platform != "win32":  # Which finds its compiler without CC.
         assert "portable back end" in training.stderr
     assert (tmp_path / "runs" / "quickstart" / "best.pt").exists()
-    assert run("-m", "crnn", "demo", ROOT / "data" / "demo.png", PYTHONPATH=str(site)).stdout.startswith(
-        "欢迎"
+    assert (
+        run("-m", "crnn", "demo", ROOT / "data" / "demo.png", PYTHONPATH=str(site)).stdout
+        == "欢迎使用中文文字识别\n"
     )

@@ -95,7 +95,13 @@ def test_a_refusal_comes_before_the_work_and_changes_nothing(cli, command, messa
     ],
 )
 def test_a_command_replaces_its_own_earlier_output(cli, command):
-    assert [cli(*command.split()).status for _ in range(2)] == [0, 0]
+    before = contents()
+    assert cli(*command.split()).status == 0
+    written = [path for path, content in contents().items() if content and path not in before]
+    for path in written:
+        os.utime(path, (0, 0))
+    assert cli(*command.split()).status == 0
+    assert written and all(path.stat().st_mtime for path in written)
 
 
 def test_an_empty_file_is_filled_and_another_is_replaced_when_asked(cli):

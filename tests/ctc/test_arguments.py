@@ -78,7 +78,9 @@ def reloading(monkeypatch):
 def test_an_install_without_a_compiler(reloading, monkeypatch):
     monkeypatch.setattr(binding.importlib.util, "find_spec", lambda *_: None)
     assert resolve_backend("cpu") == "portable"
-    assert linear_ctc_loss(**LAYER | TARGETS).isfinite()
+    # All 4 classes are equally likely. 70 paths of 6 frames spell the first label, and 15 of 5 the second.
+    expected = (np.log(4**6 / 70) / 2 + np.log(4**5 / 15)) / 2
+    assert linear_ctc_loss(**LAYER | TARGETS).item() == pytest.approx(expected)
     with pytest.raises(ValueError, match=r"install a C\+\+ compiler"):
         resolve_backend("cpu", "cpu")
 

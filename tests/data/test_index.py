@@ -168,3 +168,13 @@ def test_an_index_unused_for_long_is_removed(tmp_path, cache):
     os.utime(old, (0, 0))
     index_source(database(tmp_path / "new", [(png(3), "a")]))
     assert not old.exists()
+
+
+def test_training_is_refused_past_three_unusable_lines_in_ten(tmp_path):
+    def require(bad):
+        source = database(tmp_path / str(bad), [(png(9), "a")] * (10 - bad) + [(b"", "a")] * bad)
+        require_usable(select_usable(index_source(source), Alphabet("a"), a_frame_a_pixel), source)
+
+    require(3)
+    with pytest.raises(CrnnError, match="4 of 10 lines are unusable"):
+        require(4)

@@ -60,3 +60,8 @@ def test_a_calibration_is_recovered_from_outcomes_and_corrects_confidence():
     scores = Scores.of_all(np.log([[0.05, 0.9, 0.04, 0.01]]))
     found = Decoder(ALPHABET, with_lm(Decoding(calibration=fitted), "none"), alternatives=2)(scores)
     assert found.confidence == found.alternatives[0][1] == pytest.approx(0.627, abs=0.03)
+
+
+def test_a_calibration_never_reverses_the_order_of_lines():
+    slope, _ = fit_calibration([(0.99, False), (0.01, True)] * 500)
+    assert slope > 0

@@ -243,3 +243,29 @@ def test_the_top_classes_decode_as_all_do():
     ):
         whole, few = decoder(Scores.of_all(line[:frames])), decoder(top)
         assert few.chars == whole.chars and few.confidence == pytest.approx(whole.confidence, abs=1e-3)
+
+
+def test_where_the_language_model_overrules_the_network_confidence_stays_moderate():
+    alphabet = Alphabet("橄榄油横")
+    decoder = Decoder(alphabet, with_lm(Decoding(), "builtin"))
+    overruled = decoder(spoken("橄横油", alphabet, [(1, "榄", 0.4)]))
+    agreed = decoder(spoken("橄榄油", alphabet, [(1, "横", 0.4)]))
+    assert overruled.chars == agreed.chars == list("橄榄油")
+    assert overruled.confidence == pytest.approx(0.75) and agreed.confidence > 0.95
+
+
+def test_outer_spaces_are_dropped_with_their_positions_and_inner_ones_stay():
+    alphabet = Alphabet("ab ")
+    found = Decoder(alphabet)(spoken(" a b ", alphabet))
+    assert found.chars == list("a b") and found.centres == pytest.approx([3, 5, 7])
+
+
+@pytest.mark.parametrize(
+    ("text", "rival", "confidence"),
+    [("中 文", "", 1), ("a b", "", 0.6), ("a，b", ",", 1), ("a，b", ".", 0.6)],
+)
+def test_a_marks_width_and_a_space_in_chinese_cost_no_confidence(text, rival, confidence):
+    alphabet = Alphabet(text + rival)
+    scores = spoken(text, alphabet)
+    scores.log_probs[3, [2, alphabet.encode(rival)[0] if rival else 0]] = np.log([0.6, 0.4])
+    assert Decoder(alphabet)(scores).confidence == pytest.approx(confidence, abs=1e-4)

@@ -5,8 +5,9 @@ import pytest
 
 from crnn.data.sources import open_source
 from crnn.evaluation.analysis import acceptances
+from crnn.evaluation.metrics import Score
 from crnn.evaluation.outcomes import Outcome
-from crnn.evaluation.results import sign_test
+from crnn.evaluation.results import Comparison, Evaluation, sign_test
 from tests.drawing import typed
 
 
@@ -63,3 +64,31 @@ def test_planted_label_errors_are_ranked_first_and_every_line_is_reached(cli, tr
     assert sum(row % 2 for row in doubted) >= 124
     wrong = sum(row["label"] != row["text"] for row in found)
     assert (tmp_path / "r.html").read_text(encoding="utf-8").count("<article>") == wrong > 100
+
+
+@pytest.mark.parametrize(
+    ("wins", "losses", "verdict"),
+    [(9, 1, "one is better"), (1, 9, "other is better"), (8, 2, "The difference may be chance")],
+)
+def test_the_verdict_names_the_better_model_only_beyond_chance(wins, losses, verdict):
+    def evaluation(name, texts):
+        return Evaluation(name, [Outcome(row, "a", text, 1) for row, text in enumerate(texts)], Score(), 1)
+
+    # The last two lines are right in both, and wrong in both.
+    one = evaluation("one", "a" * wins + "x" * losses + "ax")
+    other = evaluation("other", "x" * wins + "a" * losses + "ay")
+    found = Comparison(one, other).verdict()
+    assert (
+        found.startswith(verdict) and f"reads {wins} lines exactly, and the second alone {losses}." in found
+    )
+
+
+def test_labels_and_readings_are_folded_for_the_score_and_written_as_they_are(cli, tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    typed("编号A12").save(tmp_path / "elsewhere" / "a.png")
+    (tmp_path / "list.tsv").write_text("a.png\t編號 ａ１２\n", encoding="utf-8")
+    flags = ["--image-folder", tmp_path / "elsewhere", "--json", "--predictions", tmp_path / "p.jsonl"]
+    for more, accuracy in (([], 0), (["--fold"], 1)):
+        assert cli("eval", tmp_path / "list.tsv", *flags, *more).json()[0]["accuracy"] == accuracy
+        row = json.loads((tmp_path / "p.jsonl").read_bytes())
+        assert (row["label"], row["text"].replace(" ", "")) == ("編號 ａ１２", "编号A12")

@@ -196,3 +196,17 @@ def test_readings_are_kept_until_the_options_or_the_model_change(server, folder,
     other = Recognizer.load(DATABASE.parent / "run" / "last.pt", device="cpu")
     server.reader = other._reader(None, None, None, 0)
     assert lines_read(options="digits") == 3
+
+
+def test_a_row_that_is_deleted_by_hand_reopens_its_line_and_keeps_the_text(folder, tmp_path):
+    confirm(folder, output := tmp_path / "out.tsv", {0: "甲", 1: "乙"})
+    output.write_text("lines/b.png\t乙\n", "utf-8")
+    assert opened(folder, output)[1] == [("open", "甲"), ("confirmed", "乙"), ("open", "")]
+
+
+def test_outdated_rows_of_several_starts_are_all_kept(folder, tmp_path):
+    confirm(folder, output := tmp_path / "out.tsv", {0: "甲", 1: "乙"})
+    for name in "ab":
+        typed(name).save(folder / f"{name}.png")
+        opened(folder, output)
+    assert (tmp_path / "out.tsv.outdated").read_text("utf-8") == "lines/a.png\t甲\nlines/b.png\t乙\n"

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 import torch
 
@@ -5,6 +7,8 @@ from crnn import CrnnError, Recognizer
 from crnn.alphabet import Alphabet
 from crnn.data.sources import open_source
 from crnn.models.checkpoint import load_checkpoint, save_checkpoint, with_alphabet
+from crnn.models.description import Decoding, Description, NetworkSpec
+from crnn.preprocess import Preprocess
 
 
 def test_a_checkpoint_is_whole_plain_and_unwrapped(trained, tmp_path):
@@ -68,3 +72,24 @@ def test_zeros_in_the_middle_of_a_checkpoint_are_noticed(trained, tmp_path):
         (tmp_path / "holed.pt").write_bytes(data[:start] + bytes(2**16) + data[start + 2**16 :])
         with pytest.raises(CrnnError, match=r"holed\.pt is damaged"):
             load_checkpoint(tmp_path / "holed.pt")
+
+
+def test_every_part_of_a_description_survives_a_checkpoint_and_json(tmp_path):
+    spec = NetworkSpec("modern", 48, (4, 4, 4, 4), 8, (1, 0, 1), 1, 8, 8, feedforward=8, gate=True)
+    preprocess = Preprocess(48, 96, 1.5, "bicubic", 0.4, 0.2, 8, False, 64, straighten=True)
+    model = Description(
+        spec, Alphabet(["中", " ", "e\u0301"]), preprocess, Decoding(0.5, {"中": 2}, (0.7, -1))
+    )
+    save_checkpoint(path := tmp_path / "model.pt", model, spec.build(4).state_dict())
+    assert load_checkpoint(path).description == model
+    assert Description.from_plain(json.loads(json.dumps(model.to_plain())), path) == model
+
+
+def test_a_new_alphabet_keeps_the_old_logits_and_no_new_character_wins_a_frame(trained):
+    before = load_checkpoint(trained)
+    old = before.description.alphabet
+    new = Alphabet(["新", "識", "１", *reversed(old.chars)])
+    features = torch.randn(500, before.description.spec.features, generator=torch.Generator().manual_seed(0))
+    logits = with_alphabet(before, new).network.head(features)
+    torch.testing.assert_close(logits[:, [0, *new.encode(old.chars)]], before.network.head(features))
+    assert not set(logits.argmax(1).tolist()) & set(new.encode("新識１"))

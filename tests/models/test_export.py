@@ -7,7 +7,7 @@ import onnx
 import onnxruntime
 import pytest
 
-from crnn import CrnnError, Recognizer
+from crnn import CrnnError, Recognizer, evaluate
 from crnn.cli import main
 from crnn.models import export
 from crnn.models.checkpoint import load_checkpoint
@@ -70,7 +70,7 @@ def test_demo_and_eval_run_an_export_without_torch(spawn, exported):
     process = spawn("-c", script, "--checkpoint", exported)
     out, err = process.communicate()
     assert process.returncode == 0, err
-    assert "accuracy" in out
+    assert out.splitlines() == ["欢迎使用中文文字识别", str(evaluate(SAMPLE, exported).score)]
 
 
 def test_the_manuals_stand_alone_reader_works(spawn, exported):
@@ -105,7 +105,9 @@ def test_damage_to_an_export_is_noticed_and_another_tools_changes_are_not_damage
     graph = onnx.load(exported)
     graph.doc_string = "edited"
     onnx.save(graph, tmp_path / "edited.onnx")
-    assert Recognizer.load(tmp_path / "edited.onnx").read(ROOT / "data" / "demo.png")[0].text
+    assert Recognizer.load(tmp_path / "edited.onnx").read(SAMPLE / "00.png") == Recognizer.load(
+        exported
+    ).read(SAMPLE / "00.png")
 
 
 @pytest.mark.filterwarnings("ignore:Specified provider")

@@ -20,6 +20,7 @@ from crnn.models.locate import BUNDLED_FILE
 from crnn.models.native.bundle import write_graph
 from crnn.preprocess import Preprocess, stack
 from crnn.reading.engines.bundled import BUNDLED_GRAPH, BundledEngine
+from crnn.reading.engines.with_onnx import OnnxEngine
 from crnn.reading.engines.with_torch import TorchEngine, without_tf32
 
 ROOT = Path(__file__).parents[2]
@@ -83,9 +84,12 @@ def test_the_gate_skips_its_frames_and_changes_no_other(tmp_path, int8):
         assert (np.delete(kept, gated.classes, 1) <= PLAUSIBLE).all()
 
 
-def test_a_gated_model_exports(tmp_path):
+def test_a_gated_models_export_gives_torchs_scores(tmp_path):
     checkpoint = random_checkpoint(tmp_path / "model.pt", GATED)
-    assert export_onnx(checkpoint, tmp_path / "model.onnx", False, lambda *_: noise(32, [3000])) < 1e-4
+    export_onnx(checkpoint, tmp_path / "model.onnx", False, lambda *_: noise(32, [3000]))
+    engines = TorchEngine(checkpoint.description, checkpoint.network), OnnxEngine(tmp_path / "model.onnx")
+    for expected, found in zip(*(engine.scores(*stack(noise(32))) for engine in engines), strict=True):
+        np.testing.assert_allclose(found.log_probs, expected.log_probs, atol=1e-3)
 
 
 def test_the_bundled_graph_reads_as_its_checkpoint_does_in_torch(recognizer):

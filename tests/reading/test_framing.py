@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageOps
+from rapidfuzz.distance import Levenshtein
 
 from crnn import Recognizer
 from crnn.reading.framing import Framed
@@ -84,6 +85,7 @@ def test_straightening_never_removes_ink():
 def test_a_busy_or_tight_crop_is_left_alone():
     noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (60, 300), np.uint8))
     assert ink_band(noise) is None and ink_band(typed(TEXT, 3)) is None
+    assert ink_band(typed(TEXT, 40)) is not None
 
 
 def test_a_number_in_a_cell_keeps_its_sign_and_takes_in_no_rule(recognizer):
@@ -135,8 +137,11 @@ def test_it_can_be_switched_off(cli, tmp_path):
     turned(typed(TEXT), 180).save(tmp_path / "a.png")
     (row,) = cli("demo", tmp_path / "a.png", "--json").json()
     assert (row["text"], row["rotation"]) == (TEXT, 180)
-    assert cli("demo", tmp_path / "a.png", "--no-second-look").out.strip() != TEXT
-    assert Recognizer.load(second_look=False).read(tmp_path / "a.png")[0].rotation == 0
+    turned(typed(TEXT, 50), 7).save(tmp_path / "b.png")
+    as_they_are = Recognizer.load(second_look=False).read(tmp_path)
+    assert [reading.rotation for reading in as_they_are] == [0, 0] and as_they_are[0].text != TEXT
+    rows = cli("demo", tmp_path, "--no-second-look", "--json").json()
+    assert [row["text"] for row in rows] == [reading.text for reading in as_they_are]
 
 
 def test_wide_margins_leave_no_spaces_and_flat_or_small_marks_are_not_dust(recognizer):
@@ -177,11 +182,11 @@ def test_blank_paper_in_a_jpeg_is_no_text(recognizer):
 
 
 def test_an_uncertain_line_in_a_wide_margin_is_not_a_stroke(recognizer):
-    for name in ("02.png", "06.png"):
+    for name, label in {"02.png": "苍凉税金很大社论", "06.png": "packym none"}.items():
         line = Image.open(Path(__file__).parents[2] / "data" / "sample" / name)
         sheet = Image.new(line.mode, (line.width + 80, 9 * line.height), line.getpixel((0, 0)))
         sheet.paste(line, (40, 4 * line.height))
-        assert len(recognizer.read(sheet)[0].text) > 1
+        assert Levenshtein.distance(recognizer.read(sheet)[0].text, label) <= len(label) // 4
 
 
 def test_any_small_image_gives_a_reading_inside_it(recognizer):

@@ -10,7 +10,11 @@ import torch
 from PIL import Image, ImageOps, ImageSequence
 
 from crnn import CrnnError, Recognizer
+from crnn.alphabet import Alphabet
 from crnn.files.alphabets import load_alphabet
+from crnn.models.checkpoint import save_checkpoint
+from crnn.models.description import Description, NetworkSpec
+from crnn.preprocess import Preprocess
 from crnn.synth.config import SynthConfig
 from crnn.synth.renderer import Renderer
 from tests.drawing import typed
@@ -202,3 +206,23 @@ def test_an_iterator_may_reuse_or_close_what_it_yields(recognizer, tmp_path):
     with Image.open(tmp_path / "a.tif") as tiff:
         for images in (ImageSequence.Iterator(tiff), frames(np.zeros((50, 130), np.uint8))):
             assert [reading.text for reading in recognizer.read(images)] == texts
+
+
+def test_a_network_that_sees_padding_reads_a_line_the_same_in_any_batch(tmp_path):
+    torch.manual_seed(0)
+    spec = NetworkSpec("classic", 32, (8,) * 7, 8)
+    model = Description(spec, Alphabet("ab"), Preprocess(32, mean=0.5, std=0.5))
+    save_checkpoint(tmp_path / "classic.pt", model, spec.build(3).state_dict())
+    classic = Recognizer.load(tmp_path / "classic.pt", second_look=False)
+    images = [typed("发票号码").resize((width, 32)) for width in (100, 108, 120)]
+    assert [each.confidence for each in classic.read(images)] == [
+        classic.read(image)[0].confidence for image in images
+    ]
+
+
+def test_the_boxes_of_a_fax_are_in_its_own_oblong_pixels(recognizer, tmp_path):
+    line = typed("发票号码")
+    line.resize((line.width, line.height // 2)).save(tmp_path / "fax.tif", dpi=(204, 102))
+    (reading,) = recognizer.read(tmp_path / "fax.tif")
+    assert reading.text == "发票号码"
+    assert all(line.height / 3 < char.bottom <= line.height // 2 for char in reading.chars)

@@ -5,10 +5,14 @@ import io
 import socket
 import struct
 import zlib
+from contextlib import closing
 
 import pytest
 from PIL import Image
 
+from crnn.serving.access import Access
+from crnn.serving.app import make_app
+from crnn.serving.limits import Limits
 from tests.drawing import typed
 from tests.pdfs import pdf, scan
 from tests.serving.client import encoded, page, saved, texts
@@ -157,3 +161,30 @@ def test_the_log_holds_nothing_of_a_request(service):
     service.ask("/private")
     rows = service.log.read_text("utf-8")[before:].splitlines()
     assert [row.partition(" in ")[0] for row in rows] == ["/lines 200", "/lines 200", "/lines 422"]
+
+
+def test_a_request_at_the_limits_is_answered(service):
+    blank = encoded(Image.new("L", (40, 40), 255))
+    body = service.ask("/lines", {"images": [blank] * 256})
+    assert [line["text"] for line in body["result"]["lines"]] == [""] * 256
+
+
+def test_no_answer_may_be_cached_or_embedded_by_another_site(service):
+    for route, body in (("/", None), ("/lines", {"images": []}), ("/lines", b"{")):
+        with closing(service.send(route, body)) as connection:
+            headers = connection.getresponse().headers
+        assert (headers["Cache-Control"], headers["X-Content-Type-Options"]) == ("no-store", "nosniff")
+        assert {"default-src 'self'", "frame-ancestors 'none'"} <= set(
+            headers["Content-Security-Policy"].split("; ")
+        )
+
+
+def test_a_bug_answers_500_and_its_message_is_neither_sent_nor_logged(monkeypatch, caplog):
+    def fail(body, *_):
+        raise KeyError(body["images"][0])
+
+    monkeypatch.setattr("crnn.serving.app.read_lines", fail)
+    client = make_app(None, None, {}, Access(), Limits()).test_client()
+    response = client.post("/lines", json={"images": ["张三"]})
+    assert response.status_code == response.json["errorCode"] == 500
+    assert "KeyError" in caplog.text and "张三" not in caplog.text + response.text

@@ -178,3 +178,20 @@ def test_the_sheet_shows_each_lines_label(tmp_path):
     for label in ("", "标签"):
         write_sheet(tmp_path / "sheet.png", [(file.getvalue(), label)])
         assert (np.asarray(Image.open(tmp_path / "sheet.png"))[32:].max() > 200) == bool(label)
+
+
+def test_misprints_change_one_character_of_a_text_and_none_of_a_pattern(tmp_path):
+    (tmp_path / "corpus.txt").write_text("土地大人", encoding="utf-8")
+
+    def labels(**source):
+        made = renderer(Alphabet("土士地他大太人入"), misprints=1, blank=0, traditional=0, **source)
+        return {made.line(Random(seed)).text for seed in range(20)}
+
+    misprinted = labels(corpus=str(tmp_path / "corpus.txt"))
+    assert {sum(map(str.__ne__, text, "土地大人")) for text in misprinted} == {1}
+    assert labels(patterns="土地大人") == {"土地大人"}
+
+
+def test_only_texts_that_fit_and_that_the_fonts_can_show_are_drawable():
+    made = renderer(Alphabet("ab中"), fonts=[str(LATIN_FONT)], max_length=3)
+    assert made.drawable(["ab", "a中", "abab", "ac", "ab", "bab"]) == ["ab", "bab"]

@@ -106,10 +106,10 @@ def test_by_default_no_file_of_a_fine_tune_or_its_export_holds_a_label_or_a_path
         "train", "--finetune", trained, *small_run, "finetune.replay=0", "train.steps=2", f"output={tmp_path}"
     )
     decoding = stored(tmp_path)["decoding"]
-    assert decoding["calibration"] != Decoding().calibration
+    assert tuple(decoding["calibration"]) != Decoding().calibration
     assert decoding["counts"] == {} and f"language model's weight is {decoding['weight']:g}" in result.err
     cli("export", tmp_path / "model.onnx", "--checkpoint", tmp_path)
-    private = ["中文识", str(tmp_path), str(lines), str(trained), str(Path(torch.__file__).parent)]
+    private = ["中文", str(tmp_path), str(lines), str(trained), str(Path(torch.__file__).parent)]
     for name in ("best.pt", "last.pt", "model.onnx"):
         assert not [text for text in private if text.encode() in (tmp_path / name).read_bytes()]
 
@@ -119,7 +119,7 @@ def test_the_labels_join_the_language_model_when_asked(cli, trained, small_run, 
     cli("train", "--finetune", trained, *small_run, *words)
     decoding = stored(tmp_path)["decoding"]
     assert decoding["counts"]["中文"] > 0 and stored(trained)["decoding"] == vars(Decoding())
-    cli("train", "--resume", "train.steps=3", f"output={tmp_path}")
+    assert cli("train", "--resume", "train.steps=3", f"output={tmp_path}").status == 0
     assert stored(tmp_path)["decoding"]["counts"] == decoding["counts"]
     cli("export", tmp_path / "model.onnx", "--checkpoint", tmp_path / "last.pt", "--keep-counts")
     assert OnnxEngine(tmp_path / "model.onnx").description.decoding == Decoding(

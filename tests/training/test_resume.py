@@ -160,3 +160,5 @@ def test_changed_data_is_noticed(cli, small_run, lines, plain_lines, tmp_path):
         cli("synth", tmp_path / "val", "--count", 4, "--overwrite", f"seed={seed}", *plain_lines)
         result = cli("train", *words, f"train.steps={seed}", *more)
     assert result.status == 0 and "data has changed" in result.err
+    result = cli("train", *words, "train.steps=3", "--resume")
+    assert result.status == 0 and "data has changed" not in result.err

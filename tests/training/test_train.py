@@ -1,16 +1,21 @@
+import copy
 import itertools
 import json
 import math
 import re
 from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
+from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from crnn.data.sources import open_source
+from crnn.models.checkpoint import load_checkpoint, save_checkpoint
 from crnn.training import loop
 from crnn.training.ranks import Ranks
 from crnn.training.run import Run
@@ -25,21 +30,28 @@ def test_a_run_learns_and_eval_agrees_with_its_validation(cli, trained, lines, m
     assert score.items() >= last["val"]["val"].items()
     best = cli("eval", lines / "val", "--checkpoint", trained / "best.pt", "--json").json()[0]
     assert best["accuracy"] == max(row["val"]["val"]["accuracy"] for row in metrics(trained, "val"))
-    assert (trained / "curves.png").stat().st_size and list((trained / "tensorboard").iterdir())
+    board = EventAccumulator(str(trained / "tensorboard")).Reload()
+    assert {each.step: each.value for each in board.Scalars("val/accuracy")} == pytest.approx(
+        {row["step"]: row["val"]["val"]["accuracy"] for row in metrics(trained, "val")}
+    )
+    red, _, blue = np.asarray(Image.open(trained / "curves.png").convert("RGB"), int).transpose(2, 0, 1)
+    panels = [panel for half in np.vsplit(abs(red - blue) > 100, 2) for panel in np.hsplit(half, 2)]
+    assert all(panel.any(0).mean() > 0.5 for panel in panels)  # A coloured curve runs across each.
     assert [row["guided"] for row in metrics(trained, "loss")[:: len(metrics(trained, "loss")) - 1]] == [
         True,
         False,
     ]
 
 
-def test_classic_learns_with_the_ctc_loss_alone(cli, plain_lines, tmp_path, metrics):
+def test_classic_learns_with_the_ctc_loss_alone(cli, plain_lines, tmp_path, metrics, stored):
     cli("synth", tmp_path / "db", "--count", 4, *plain_lines, "synth.patterns=['[0-9中文]{2}']")
     data = [f"data.train={tmp_path / 'db'}", f"data.val={tmp_path / 'db'}", "data.augment=0"]
     sizes = ["train.batch_size=4", "train.steps=120", "model.hidden=64"]
     sizes += ["model.width=32"]  # Or lines that always share a batch are learnt with their padding.
     assert cli("train", "--config", "classic", *data, *sizes, f"output={tmp_path}").status == 0
     assert metrics(tmp_path, "val")[-1]["val"]["db"]["accuracy"] == 1
-    assert not any(row["guided"] for row in metrics(tmp_path, "loss"))
+    assert {row["guided"] for row in metrics(tmp_path, "loss")} == {False}
+    assert stored(tmp_path)["network"]["name"] == "classic"
 
 
 def test_the_quickstart_renders_its_own_validation_database(cli, tmp_path):
@@ -145,6 +157,42 @@ def test_a_held_rate_can_be_extended_and_then_decayed():
     assert rates("train.steps=100") == pytest.approx([1, 0.5, 0.2, 0.1])
     assert rates("train.steps=100", "train.decay=0.2") == pytest.approx([1, 1, 1, 0.5])
     assert rates("train.steps=200", "train.decay=0.2") == rates("train.steps=91", "train.decay=0") == [1] * 4
+
+
+def test_the_rate_warms_up_to_its_peak_and_then_falls():
+    schedule = Schedule(load_config(None, ["train.lr=2", "train.warmup=0.2", "train.steps=100"]), None)
+    rates = [schedule.learning_rate(Position(step)) for step in (0, 9, 19, 60, 99)]
+    assert rates == pytest.approx([0.1, 1, 2, 1, 0.025])
+
+
+def test_a_step_clips_the_gradient_and_moves_the_ema_by_its_share(small_run, tmp_path):
+    run = started(small_run, tmp_path, "train.optimizer=adamw", "train.clip=0.01", "train.average=0.9")
+    before = copy.deepcopy(run.stepper.network.state_dict())
+    run.stepper.step(run.pools[0].steps[0], 1000, 1e-2, guided=False)
+    # After one step of AdamW, its first moment is a tenth of the gradient.
+    moments = run.stepper.state_dict()["optimizers"][0]["state"].values()
+    assert torch.cat([each["exp_avg"].flatten() for each in moments]).norm() == pytest.approx(1e-3, rel=1e-3)
+    after = run.stepper.network.state_dict()
+    for name, averaged in run.stepper.reading_network().state_dict().items():
+        if averaged.is_floating_point():
+            assert not torch.equal(before[name], after[name]), name
+            torch.testing.assert_close(averaged, 0.9 * before[name] + 0.1 * after[name])
+
+
+def test_the_gate_learns_which_frames_the_head_calls_blank(small_run, trained, tmp_path):
+    start = load_checkpoint(trained)
+    model = replace(start.description, spec=replace(start.description.spec, gate=True))
+    gate = {"gate.weight": torch.zeros(1, model.spec.features), "gate.bias": torch.zeros(1)}
+    save_checkpoint(tmp_path / "gated.pt", model, start.network.state_dict() | gate)
+    options = [f"finetune.checkpoint={tmp_path / 'gated.pt'}", "finetune.replay=0", "data.augment=0"]
+    run = started(small_run, tmp_path / "run", *options, "data.pool=12")
+    *steps, (batch, *_) = run.pools[0].steps
+    for step, parts in enumerate(steps):
+        run.stepper.step(parts, step, 1e-3, guided=False)
+    network = run.stepper.network.eval()
+    features = network.features(batch.images.float(), batch.widths)
+    is_blank, odds = network.head(features).argmax(2) == 0, network.gate(features)[..., 0]
+    assert (odds[is_blank][:, None] > odds[~is_blank]).float().mean() > 0.8  # The area under its ROC curve.
 
 
 @pytest.mark.parametrize(("has_it", "expected"), [(True, torch.bfloat16), (False, torch.float32)])

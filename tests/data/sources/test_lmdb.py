@@ -194,3 +194,11 @@ def test_a_full_disk_gives_a_message_and_keeps_the_old_database(tmp_path):
     )
     assert f"CrnnError: cannot write {path}" in python(code, path).stderr
     assert (list(tmp_path.iterdir()), labels(open_source(path))) == ([path], ["a"])
+
+
+def test_a_database_that_appears_during_the_writing_is_not_overwritten(tmp_path):
+    other = written(tmp_path / "other", "b") / "data.mdb"
+    with pytest.raises(CrnnError, match="already holds a database"), LmdbWriter(tmp_path / "db") as writer:
+        writer.add(b"x", "x")
+        other.rename(tmp_path / "db" / "data.mdb")
+    assert labels(open_source(tmp_path / "db")) == ["b"]

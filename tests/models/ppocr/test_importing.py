@@ -15,6 +15,12 @@ from tests.drawing import typed
 from tests.ppocr import DETECTOR, RECOGNISER, write_folder, write_graph, write_recogniser
 
 
+def read_by(checkpoint):
+    (reading,) = readings = Recognizer.load(checkpoint).read(np.eye(40))
+    assert reading.chars
+    return readings
+
+
 def test_the_real_recogniser_reads_in_colour_with_every_option_and_runs_in_torch():
     image = ImageOps.colorize(typed("发票号码12O5"), "red", "yellow")
     recognizer = Recognizer.load(RECOGNISER, lm="builtin")
@@ -93,7 +99,8 @@ def test_the_alphabet_may_come_from_a_dictionary(tmp_path, alphabet_file):
     path = write_recogniser(tmp_path / "rec.onnx", "0123456789中", holds_alphabet=False)
     with pytest.raises(CrnnError, match="does not hold its 11 characters"):
         Recognizer.load(path)
-    assert len(Recognizer.load(path, alphabet=alphabet_file).read(np.eye(40))) == 1
+    whole = write_recogniser(tmp_path / "whole.onnx", "0123456789中")
+    assert Recognizer.load(path, alphabet=alphabet_file).read(np.eye(40)) == read_by(whole)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gb18030"])
@@ -103,7 +110,7 @@ def test_the_makers_folder_is_a_checkpoint(tmp_path, encoding):
     settings = folder / "inference.yml"
     settings.write_text(settings.read_text("utf-8"), encoding, newline="\r\n")
     assert "".join(load_checkpoint(folder).description.alphabet.chars) == chars + " "
-    assert len(Recognizer.load(folder).read(np.eye(40))) == 1
+    assert read_by(folder) == read_by(write_recogniser(tmp_path / "whole.onnx", chars))
 
 
 def test_a_yaml_that_is_not_the_models_own_is_refused(tmp_path):
@@ -155,7 +162,7 @@ def test_other_graphs_are_called_what_they_are(tmp_path):
 
 def test_an_operator_that_cannot_be_trained_is_named_and_still_reads(tmp_path):
     path = write_recogniser(tmp_path / "rec.onnx", activation=nn.ELU())
-    assert len(Recognizer.load(path).read(np.eye(40))) == 1
+    assert set(read_by(path)[0].text) <= set("0123456789 ")
     with pytest.raises(CrnnError, match=r"rec\.onnx.*operators: Elu"):
         load_checkpoint(path)
 
