@@ -113,6 +113,22 @@ def test_an_empty_file_is_filled_and_another_is_replaced_when_asked(cli):
 
 
 @posix_only
+def test_two_outputs_that_meet_through_a_link_are_refused(cli):
+    Path("alias").symlink_to("plots")
+    result = cli("eval", "list.tsv", "--report", "plots/out", "--predictions", "alias/out")
+    assert result.status == 1 and "two outputs" in result.err
+
+
+@pytest.mark.parametrize("name", ["list.tsv", "new.tsv"])
+def test_an_interrupted_write_leaves_the_folder_as_it_was(name):
+    before = contents()
+    with pytest.raises(KeyboardInterrupt), replacing(Path(name)) as scratch:
+        scratch.write_text("half")
+        raise KeyboardInterrupt
+    assert contents() == before
+
+
+@posix_only
 def test_a_pipe_is_not_replaced_by_a_file(cli):
     os.mkfifo("pipe")
     assert "a pipe" in cli("eval", "list.tsv", "--predictions", "pipe").err and Path("pipe").is_fifo()

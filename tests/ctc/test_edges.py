@@ -125,14 +125,20 @@ def test_norm_by_times_scales_only_the_gradient(backend, random_batch):
     torch.testing.assert_close(normed, (loss, gradient / batch[2][:, None]))
 
 
-def test_a_second_backward(backend, random_batch):
-    logits, labels, *lengths = random_batch(7, 2, 9, 2)
+@pytest.mark.parametrize("labels", [[[1, 2], [3, 0]], [1, 2, 3]], ids=["padded", "flat"])
+def test_a_second_backward(backend, random_batch, labels):
+    logits, labels, lengths = (
+        random_batch(7, 2, 9, 2)[0],
+        torch.tensor(labels),
+        torch.tensor([[7, 5], [2, 1]]),
+    )
     loss = backend.ctc_loss(logits, labels, *lengths)
     (first,) = torch.autograd.grad(loss, logits, torch.tensor(3.0), retain_graph=True)
     expected = first / 3
-    # Neither the first gradient nor the caller's labels may be needed again.
+    # Neither the first gradient nor the caller's targets may be needed again.
     first.zero_()
-    labels.fill_(1000)
+    labels.fill_(8)
+    lengths.fill_(1)
     torch.testing.assert_close(torch.autograd.grad(loss, logits)[0], expected)
 
 
