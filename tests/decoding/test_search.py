@@ -269,3 +269,11 @@ def test_a_marks_width_and_a_space_in_chinese_cost_no_confidence(text, rival, co
     scores = spoken(text, alphabet)
     scores.log_probs[3, [2, alphabet.encode(rival)[0] if rival else 0]] = np.log([0.6, 0.4])
     assert Decoder(alphabet)(scores).confidence == pytest.approx(confidence, abs=1e-4)
+
+
+@pytest.mark.parametrize("constraint", [{"choices": ["b"]}, {"pattern": "b"}])
+def test_the_only_text_that_fits_is_not_certain_where_the_image_shows_another(constraint):
+    alphabet = Alphabet("ab")
+    found = Decoder(alphabet, **constraint)(spoken("a", alphabet, [(0, "b", 0.001)]))
+    # One line in a hundred is expected to break its constraint.
+    assert found.chars == ["b"] and found.confidence == pytest.approx(0.001 / (0.001 + 0.999 / 100), rel=0.01)
