@@ -63,6 +63,12 @@ class Line:
             views.append(first.turned(270).unstacked()._replace(prior=_UNSTACKED / _COLUMN))
         return [view._replace(prior=view.prior * _TURNED) for view in views]
 
+    def second_views(self, reframes: bool) -> list[Framed]:
+        reframed = self.reframed() if reframes else []
+        # A turned view is trimmed too, so it gains as much over a line that was shown too small.
+        gain = max((view.prior for view in reframed), default=1)
+        return [view._replace(prior=view.prior * gain) for view in self.best_turn()] + reframed
+
     def best_turn(self) -> list[Framed]:
         piece = max([self.best, *self.pieces], key=Attempt.score)
         return [] if piece is self.best else [piece.view]

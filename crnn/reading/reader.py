@@ -91,7 +91,7 @@ class Reader:
         return line.turns(self.second_look, self.is_upright, self._straightens)
 
     def _second_views(self, line: Line) -> list[Framed]:
-        return line.best_turn() + (line.reframed() if self.second_look and not self._straightens else [])
+        return line.second_views(reframes=self.second_look and not self._straightens)
 
     def _read(
         self,
