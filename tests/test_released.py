@@ -87,6 +87,8 @@ def test_format_3_reads_with_its_calibration_and_straightens(name):
     raw = Recognizer(recognizer._engine, replace(model.decoding, calibration=(1, 0)), recognizer.loaded_with)
     (reading,), (uncalibrated,) = recognizer.read(loose), raw.read(loose)
     assert reading.text == source.label(1)
+    (as_it_is,) = Recognizer.load(V3 / name, second_look=False).read(loose)
+    assert as_it_is.text != reading.text
     assert reading.confidence == calibrated(uncalibrated.confidence, CALIBRATION) != uncalibrated.confidence
 
 
