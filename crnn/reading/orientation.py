@@ -64,22 +64,24 @@ class Line:
         return [view._replace(prior=view.prior * _TURNED) for view in views]
 
     def second_views(self, reframes: bool) -> list[Framed]:
-        reframed = self.reframed() if reframes else []
+        turned = self.best_turn()
+        # Once a turn has won, a wider reading only gives the upside-down text another chance.
+        reframed = self.reframed(widens=not turned) if reframes else []
         # A turned view is trimmed too, so it gains as much over a line that was shown too small.
         gain = max((view.prior for view in reframed), default=1)
-        return [view._replace(prior=view.prior * gain) for view in self.best_turn()] + reframed
+        return [view._replace(prior=view.prior * gain) for view in turned] + reframed
 
     def best_turn(self) -> list[Framed]:
         piece = max([self.best, *self.pieces], key=Attempt.score)
         return [] if piece is self.best else [piece.view]
 
-    def reframed(self) -> list[Framed]:
+    def reframed(self, widens: bool) -> list[Framed]:
         """For a model that was not trained on straightened crops, and so was shown the crop as it is."""
         length = len(self.best.decoded.chars)
         if length > 2 and self.best.score() ** length >= _REFRAME_BELOW:
             return []
         stretches = [(against_border(self.colours) if self.colours else self.image, 1.0)]
-        stretches += [(self.image, _WIDER)] * (self.image.mode == "L")
+        stretches += [(self.image, _WIDER)] * (widens and self.image.mode == "L")
         views = (Framed.whole(image).straightened().padded(stretch) for image, stretch in stretches)
         least = self.image.height / 3
         return [view._replace(prior=_TOO_SMALL if view.image.height < least else 1) for view in views]
