@@ -187,10 +187,14 @@ def test_the_decoding_flags_reach_demo_and_eval(cli, tmp_path):
     assert "--pattern [A-Z]+" in result.err and set(result.out.strip()) <= set("A-Z")
 
 
-def test_the_bundled_model_reads_with_the_language_model_unless_told_not_to(recognizer):
+def test_the_bundled_model_reads_with_the_language_model_unless_told_not_to(cli, tmp_path):
     images = [typed("特级初榨橄榄油和土壤改良剂").resize((round(13.3 * size), size)) for size in range(9, 18)]
     default, builtin, greedy = (Recognizer.load(lm=lm).read(images) for lm in (None, "builtin", "none"))
     assert default == builtin != greedy
+    for place, image in enumerate(images):
+        image.save(tmp_path / f"{place}.png")
+    rows = cli("demo", tmp_path, "--json", "--lm", "none").json()
+    assert [row["confidence"] for row in rows] == [round(reading.confidence, 5) for reading in greedy]
 
 
 def test_an_iterator_may_reuse_or_close_what_it_yields(recognizer, tmp_path):

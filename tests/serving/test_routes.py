@@ -10,8 +10,7 @@ from contextlib import closing
 import pytest
 from PIL import Image
 
-from crnn.serving.access import Access
-from crnn.serving.app import make_app
+from crnn.serving.app import Access, make_app
 from crnn.serving.limits import Limits
 from tests.drawing import typed
 from tests.pdfs import pdf, scan
