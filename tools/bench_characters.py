@@ -34,7 +34,7 @@ def main() -> None:
     parser.add_argument("run", type=Path, help="a new folder")
     parser.add_argument("characters")
     parser.add_argument("--font", type=Path, action="append", required=True, help="it must have them all")
-    parser.add_argument("--steps", type=int, default=600)
+    parser.add_argument("--steps", type=int, default=300)
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
     args = parser.parse_intermixed_args()
     words = ["synth.fonts=bundled", f"train.steps={args.steps}", f"output={args.run}", *args.overrides]

@@ -9,7 +9,7 @@ from crnn.cli.options import add_checkpoint_options, add_lm_option, foreign_opti
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("output", type=Path, metavar="OUT.onnx", help="or a folder, with --for paddleocr")
-    parser.add_argument("--int8", action="store_true", help="quantise to about a quarter of the size")
+    parser.add_argument("--int8", action="store_true", help="quantise, to under a third of the size")
     parser.add_argument(
         "--for",
         dest="target",
