@@ -58,7 +58,7 @@ def _in_lines(files: list[str], args: argparse.Namespace) -> _Found:
     results = load_recognizer(args).stream(files, **decoding_options(args))
     for file, result in zip(files, results, strict=True):
         if not isinstance(result, CrnnError) and result.several_lines:
-            log.warning("%s looks like several lines of text; to read a page, add --detector FILE.onnx", file)
+            log.warning("%s looks like several lines of text; `crnn ocr` reads pages", file)
         yield file, result, {}
 
 

@@ -101,7 +101,7 @@ def open_image(source: ImageSource) -> Image.Image:
         return Image.open(io.BytesIO(source), formats=_USUAL_FORMATS)
     except UnidentifiedImageError:
         if pdf_start(source) is not None:
-            raise CrnnError("it is a PDF; `crnn demo` reads pages with `detector=FILE.onnx`") from None
+            raise CrnnError("it is a PDF; `crnn ocr` reads pages") from None
         return Image.open(io.BytesIO(source), formats=_all_formats())
 
 

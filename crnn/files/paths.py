@@ -85,7 +85,7 @@ def _images_among(files: list[Path], with_pdfs: bool) -> list[str]:
             len(left_out),
             kinds,
             left_out[0],
-            "PDFs need `detector=FILE.onnx`" if ".pdf" in unreadable else "convert them to PNG",
+            "`crnn ocr` reads PDFs" if ".pdf" in unreadable else "convert them to PNG",
         )
     names = [str(file) for file in images if file.suffix.lower() not in unreadable]
     return sorted(names, key=lambda name: (re.sub(r"\d+", lambda run: run[0].zfill(20), name), name))

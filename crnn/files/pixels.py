@@ -14,8 +14,10 @@ _MASK_LEVELS = 7
 _OWN_CONTRAST = 16  # Grey levels of spread among opaque pixels, from which they hold both paper and text.
 _DISTINCT_SHADES = 32  # Grey levels between two shades that the eye tells apart at once.
 _HALF = 128
-_SAMPLED_SIDE = 16  # The shorter side at which the colours are sampled.
-_LUMA = (0.299, 0.587, 0.114)
+_PLAIN_CONTRAST = 72  # Grey levels from which brightness shows the text, whatever the colours.
+_COLOUR_LEAD = 2.5  # How many times more the colours must spread, to be used in its place.
+_LEAST_COLOUR = 6
+_SAMPLED_PIXELS = 4096
 
 
 def eight_bit(array: np.ndarray) -> np.ndarray:
@@ -59,13 +61,20 @@ def to_grey(image: Image.Image) -> Image.Image:
 
 
 def _by_best_colour(image: Image.Image) -> Image.Image:
-    """The mix of R, G and B with the strongest edges, by principal components. Light stays light."""
-    image = image if image.mode == "RGB" else image.convert("RGB")
-    sample = np.asarray(image.reduce(max(1, min(image.size) // _SAMPLED_SIDE)), np.float32)
-    edges = np.diff(sample, axis=1).reshape(-1, 3)
-    mix = np.linalg.eigh(edges.T @ edges + 1)[1][:, -1].astype(float)
-    mix /= np.copysign(np.abs(mix).sum(), mix @ _LUMA)
-    return image.convert("L", (*mix, -255 * mix[mix < 0].sum()))
+    """Brightness, or where that has no contrast, the first principal colour."""
+    grey = image.convert("L")
+    # Reduced, so that a speck is no contrast.
+    if np.ptp(np.array(grey.reduce(3).getextrema())) >= _PLAIN_CONTRAST:
+        return grey
+    image = image.convert("RGB")
+    step = image.width * image.height // _SAMPLED_PIXELS | 1
+    brightness = np.asarray(grey).ravel()[::step].std()
+    sample = np.asarray(image).reshape(-1, 3)[::step].astype(np.float32)
+    variances, axes = np.linalg.eigh(np.cov(sample.T, bias=True))
+    if np.sqrt(max(0, variances[-1]) / 3) <= max(_LEAST_COLOUR, _COLOUR_LEAD * brightness):
+        return grey
+    axis = axes[:, -1] / np.abs(axes[:, -1]).sum()
+    return image.convert("L", (*axis, -255 * axis[axis < 0].sum()))
 
 
 def _flatten(image: Image.Image) -> Image.Image:

@@ -120,9 +120,7 @@ class Reader:
             return error
         if (pages := image.info["pages"]) > 1 and not isinstance(source, Image.Image):
             name = source if isinstance(source, str | os.PathLike) else "an image"
-            log.warning(
-                "%s has %d pages, and only the first is read without `detector=FILE.onnx`", name, pages
-            )
+            log.warning("%s has %d pages, and only the first is read; `crnn ocr` reads them all", name, pages)
         grey = to_grey(image)
         if image.mode == mode:
             return Line(index, image, is_blank=is_blank(grey))

@@ -42,13 +42,14 @@ class Typesetter:
         glyphs = display_glyphs(text, em, rng) if rng.random() < style.displayed else None
         space = 0.6 * em if glyphs else min(0.62 * em, max(0.24 * em, latin.space))
         glyphs = glyphs or self._glyphs(text, main, latin, rng)
-        if traditional and rng.random() < 0.8:
+        if centres_marks := traditional and rng.random() < 0.8:
             pairs = zip(text, glyphs, strict=True)
             glyphs = [
                 _centred(found, em) if found and char in _CENTRED_MARKS else found for char, found in pairs
             ]
         if vertical:
-            glyphs = [found and on_its_side(found, em) for found in glyphs]
+            pairs = zip(text, glyphs, strict=True)
+            glyphs = [found and on_its_side(char, found, em, centres_marks) for char, found in pairs]
         else:
             glyphs = vary_glyphs(text, glyphs, style, em, rng)
         ink = self._placed(text, glyphs, space, rng)

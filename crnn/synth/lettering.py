@@ -10,6 +10,8 @@ from crnn.synth.glyphs import Glyph, Ink
 from crnn.synth.styles import Style
 from crnn.synth.textures import noise
 
+_TURNED_IN_COLUMNS = frozenset("()（）《》〈〉「」『』【】〔〕—…～")
+
 
 def vary_glyphs(
     text: str, glyphs: list[Glyph | None], style: Style, em: int, rng: Random
@@ -51,8 +53,13 @@ def vary_strokes(ink: Ink, style: Style, darkness: float, em: int, rng: Random) 
         band[:] = ((np.asarray(soft, np.float32) - level) * 3.5 + 128).clip(0, 255)
 
 
-def on_its_side(found: Glyph, em: int) -> Glyph:
+def on_its_side(char: str, found: Glyph, em: int, centres_marks: bool) -> Glyph:
+    """A glyph of a column that was turned anticlockwise, so that a square's top right is now its top left."""
+    if char in _TURNED_IN_COLUMNS:
+        return found
     turned = np.rot90(found.mask)
+    if char in "，。、" and not centres_marks:
+        return Glyph(turned, em // 10, -em * 2 // 5, em)
     return Glyph(turned, max(0, (em - turned.shape[1]) // 2), -len(turned) // 2, em)
 
 

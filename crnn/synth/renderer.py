@@ -90,7 +90,7 @@ class Renderer:
             shown, label = self._traditional(text, rng) if converts else (text, text)
             if label != text and config.patterns:  # A pattern's text keeps its spelling.
                 shown = label = text
-            is_column = len(text) > 1 and is_han(text[0]) and is_han(text[-1])
+            is_column = len(text) > 1 and is_han(text[0]) and not text[-1].isascii()
             vertical = rng.random() < config.vertical and is_column
             traditional = converts or not traditional_only().isdisjoint(shown)
             ink = self._typesetters[name].set(shown, rng, vertical, traditional)

@@ -20,6 +20,19 @@ def typeset(fonts, text, **style):
     return [setter.set(text, Random(seed), vertical=False, traditional=False) for seed in range(40)]
 
 
+def test_a_column_has_its_comma_at_the_top_right_and_its_brackets_turned(fonts):
+    setter = Typesetter(fonts, Style())
+
+    def inked(text, seed):
+        canvas = setter.set(text, Random(seed), vertical=True, traditional=False).canvas
+        rows, columns = np.nonzero(canvas > 64)
+        return rows - len(canvas) / 2, columns
+
+    assert np.median([inked("，", seed)[0].mean() for seed in range(20)]) < -EM / 5
+    brackets = [inked("（", seed) for seed in range(20)]
+    assert np.median([np.ptp(rows) / np.ptp(columns) for rows, columns in brackets]) > 2
+
+
 def test_an_asterisk_is_sometimes_raised_and_sometimes_in_mid_line(fonts):
     middles = [np.nonzero(ink.canvas)[0].mean() - len(ink.canvas) / 2 for ink in typeset(fonts, "*")]
     assert sum(abs(middle) < 2 for middle in middles) >= 10
