@@ -16,7 +16,7 @@ from crnn.reading.engines.bundled import BUNDLED_GRAPH
 from crnn.reading.engines.with_torch import TorchEngine
 from crnn.training.export import rendered_lines
 
-MAX_BYTES, CALIBRATION_LINES = 12_000_000, 2500
+MAX_BYTES, CALIBRATION_LINES = 12_000_000, 1200
 
 
 def calibration_on(checkpoint: str, lists: list[str]) -> Calibration:

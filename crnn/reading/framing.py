@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 from crnn.reading.normaliser import ink_band, straightened
 
 _PITCHES = (0.85, 1.9)  # From one character of a column to the next, in character widths.
-_PADDING = 0.06  # In line heights.
+_PADDING = 0.04  # In line heights.
 _WORKING_SIDE = 48  # The shorter side at which the colours are sampled.
 _GRAIN = 20.0  # The variance that noise gives any shade. It keeps a plain border from weighing too much.
 _LUMA = np.array([0.299, 0.587, 0.114])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 from PIL import Image
 
 from crnn.decoding.decoder import Decoded
@@ -64,28 +65,34 @@ class Line:
         return [view._replace(prior=view.prior * _TURNED) for view in views]
 
     def second_views(self, reframes: bool) -> list[Framed]:
-        turned = self.best_turn()
-        # Once a turn has won, a wider reading only gives the upside-down text another chance.
-        reframed = self.reframed(widens=not turned) if reframes else []
+        piece, reframed = (
+            max([self.best, *self.pieces], key=Attempt.score),
+            self.reframed() if reframes else [],
+        )
+        if piece is self.best:
+            return reframed
         # A turned view is trimmed too, so it gains as much over a line that was shown too small.
         gain = max((view.prior for view in reframed), default=1)
-        return [view._replace(prior=view.prior * gain) for view in turned] + reframed
+        # Once a turn reads well, another reading only gives the upside-down text another chance.
+        is_settled = gain == 1 and piece.decoded.score >= _REFRAME_BELOW and not piece.view.vertical
+        return [piece.view._replace(prior=piece.view.prior * gain), *([] if is_settled else reframed)]
 
-    def best_turn(self) -> list[Framed]:
-        piece = max([self.best, *self.pieces], key=Attempt.score)
-        return [] if piece is self.best else [piece.view]
-
-    def reframed(self, widens: bool) -> list[Framed]:
+    def reframed(self) -> list[Framed]:
         """For a model that was not trained on straightened crops, and so was shown the crop as it is."""
         length = len(self.best.decoded.chars)
         if length > 2 and self.best.score() ** length >= _REFRAME_BELOW:
             return []
         stretches = [(against_border(self.colours) if self.colours else self.image, 1.0)]
-        stretches += [(self.image, _WIDER)] * (widens and self.image.mode == "L")
+        stretches += [(self.image, _WIDER)] * (self.image.mode == "L")
         views = (Framed.whole(image).straightened().padded(stretch) for image, stretch in stretches)
         least = self.image.height / 3
         return [view._replace(prior=_TOO_SMALL if view.image.height < least else 1) for view in views]
 
 
 def piece_of(image: Image.Image) -> Image.Image:
-    return image.crop((0, 0, min(image.width, _PIECE * image.height), image.height))
+    """The start of a line, cut where there is least ink, since half a character reads poorly."""
+    least, height = _PIECE * image.height, image.height
+    if not 0 < least + height < image.width:
+        return image
+    shades = np.asarray(image.crop((least, 0, least + height, height)).convert("L"))
+    return image.crop((0, 0, least + int(shades.std(0).argmin()), height))

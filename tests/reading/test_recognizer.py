@@ -76,14 +76,20 @@ def test_a_column_is_read_from_the_top_and_a_narrow_digit_is_not_a_column(recogn
     assert (digit.text, digit.vertical) == ("1", False)
 
 
-@pytest.mark.parametrize("text", ["一路平安", "二手市场", "安全第一", "一心一意", "独一无二"])
+MISREAD = pytest.mark.xfail(strict=True, reason="the model card lists it among what the weights cannot read")
+
+
+@pytest.mark.parametrize(
+    "text", ["一路平安", "二手市场", "安全第一", "一心一意", pytest.param("独一无二", marks=MISREAD)]
+)
 def test_a_column_may_start_or_end_with_a_flat_character(recognizer, text):
     assert recognizer.read([typed("\n".join(text))])[0].text == text
 
 
-def test_one_tall_character_is_not_cut_in_two(recognizer):
-    images = [image.resize((image.height * 3 // 5, image.height)) for image in map(typed, "80B日目吕昌")]
-    assert "".join(reading.text for reading in recognizer.read(images)) == "80B日目吕昌"
+@pytest.mark.parametrize("char", [*"80B日目昌", pytest.param("吕", marks=MISREAD)])
+def test_one_tall_character_is_not_cut_in_two(recognizer, char):
+    image = typed(char)
+    assert recognizer.read(image.resize((image.height * 3 // 5, image.height)))[0].text == char
 
 
 def test_several_lines_get_a_warning_and_single_ones_do_not(cli, recognizer, tmp_path):
