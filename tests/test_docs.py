@@ -34,7 +34,7 @@ LINE = ROOT / "data" / "demo.png"
 SLOW_OR_ENDLESS = ("train", "export", "label", "serve")
 IMAGE_ARGUMENTS = ("images", "pages", "documents", "data", "source")
 MODEL_ARGUMENTS = ("checkpoint", "against", "detector", "alphabet")
-TEXT_ARGUMENTS = ("choices", "lm")
+TEXT_ARGUMENTS = ("choices", "lm", "text")
 
 
 def blocks(page, *languages):

@@ -62,14 +62,14 @@ def test_documents_are_read_page_by_page_and_blank_pages_give_nothing(cli, page,
     broken, *rows = result.json()
     assert result.status == 1 and "PDF is damaged" in broken["error"]
     assert [(row["page"], row["text"], len(row["box"])) for row in rows] == [(1, TITLE, 4), (3, TITLE, 4)]
-    assert "--detector FILE.onnx" in cli("demo", tmp_path / name).err
+    assert "`crnn ocr` reads" in cli("demo", tmp_path / name).err
 
 
 @pytest.mark.parametrize("degrees", [0, 5, 90])
 def test_a_page_without_a_detector_gets_a_warning(cli, page, tmp_path, degrees):
     page.rotate(degrees, expand=True, fillcolor=255).save(tmp_path / "page.png")
     typed("一行很大的字").resize((1500, 300)).save(tmp_path / "line.png")
-    assert "add --detector" in cli("demo", tmp_path / "page.png").err
+    assert "several lines of text; `crnn ocr` reads pages" in cli("demo", tmp_path / "page.png").err
     assert cli("demo", tmp_path / "line.png").err == ""
 
 

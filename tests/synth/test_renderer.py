@@ -47,9 +47,11 @@ def test_every_style_gives_a_labelled_line(height, mode):
     made = renderer(height=height, vertical=0.2, traditional=0.2, blank=0.03)
     lines = [made.line(Random(seed), mode) for seed in range(400)]
     for image, text, centres in lines:
-        assert image.mode == mode and 8 <= image.height <= height
+        assert image.mode == mode and 8 <= image.height <= 3 * height
         assert not DEFAULT.missing(text) and text == text.strip() and len(text) == len(centres) <= 40
     assert 0 < sum(not line.text for line in lines) < 40
+    # Only a loose crop has more rows, which the normaliser trims.
+    assert 0 < sum(line.image.height > height for line in lines) < 100
 
 
 def test_centres_lie_on_their_characters():
