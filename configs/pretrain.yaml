@@ -23,3 +23,7 @@ train:
   decay: 0.5
   head_epsilon: 2e-6
   average: 0.999
+# When it goes on from earlier weights, every layer learns and nothing is blended back.
+finetune:
+  freeze_early: 0
+  blend: 0

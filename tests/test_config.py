@@ -28,6 +28,11 @@ def test_bundled_configs_load_by_name_and_survive_being_stored(name, tmp_path):
     assert load_config(tmp_path / "config.yaml").model_dump() == config.model_dump()
 
 
+def test_pretraining_from_the_bundled_weights_trains_every_layer_and_blends_nothing():
+    finetune = load_config("pretrain", ["finetune.checkpoint=pretrained"]).finetune
+    assert (finetune.freeze_early, finetune.blend, finetune.replay) == (0, 0, 0)
+
+
 PPOCR = Path(__file__).parent / "released" / "v2" / "ppocr.pt"
 
 
