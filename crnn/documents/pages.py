@@ -37,7 +37,7 @@ def pages_of(source: ImageSource, password: str | None = None) -> Iterator[Image
         yield PageError(f"the folder {os.fspath(source)} holds no image or PDF")
         return
     try:
-        with closing(_open(source, password)) as document:
+        with closing(open_document(source, password)) as document:
             for index in range(document.count):
                 try:
                     image, damage = document.page(index)
@@ -61,7 +61,7 @@ def _name(source: ImageSource) -> str:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else "the document"
 
 
-def _open(source: ImageSource, password: str | None) -> Any:
+def open_document(source: ImageSource, password: str | None) -> Any:
     if isinstance(source, str | os.PathLike):
         with Path(source).open("rb") as file:
             start = pdf_start(file.read(PDF_HEADER_WITHIN))

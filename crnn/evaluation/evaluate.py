@@ -64,7 +64,8 @@ def evaluate(
         raise CrnnError(f"no line of {source.path} can be read: {evaluation.outcomes[0].error}")
     for outcome in evaluation.outcomes:
         if outcome.error:
-            log.warning("%s counts as wrong: %s", source.locate(outcome.row), outcome.error)
+            where = source.locate(outcome.row)
+            log.warning("%s counts as wrong: %s", where, outcome.error.removeprefix(f"{where}: "))
     if others:
         evaluation = replace(evaluation, comparison=Comparison(evaluation, others[0]))
     if predictions:

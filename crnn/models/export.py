@@ -23,7 +23,7 @@ from crnn.models.network import Network
 from crnn.models.sessions import CHECKSUM_KEY, METADATA_KEY, UNSEALED, open_session, sealed
 from crnn.preprocess import stack
 
-CALIBRATION_LINES = 200
+CALIBRATION_LINES, CHECKED_LINES = 200, 40  # The check has lines of its own.
 # The largest change in any frame's probabilities; and for int8, the mean of each frame's largest.
 _FLOAT_TOLERANCE, _INT8_TOLERANCE = 2e-3, 0.05
 
@@ -43,13 +43,13 @@ class _Graph(nn.Module):
 def export_onnx(checkpoint: Checkpoint, path: Path, int8: bool, sample_lines: SampleLines) -> float:
     """The network alone, with its description as metadata."""
     model, graph = checkpoint.description, _traced(checkpoint.network)
-    lines = sample_lines(model.preprocess, CALIBRATION_LINES)
+    lines = sample_lines(model.preprocess, CHECKED_LINES + CALIBRATION_LINES * int8)
+    checked, calibrating = lines[:CHECKED_LINES], lines[CHECKED_LINES:]
     if int8:
-        graph = quantised(
-            graph, ({"images": line[None, None], "widths": np.array([line.shape[1]])} for line in lines)
-        )
+        feeds = ({"images": line[None, None], "widths": np.array([line.shape[1]])} for line in calibrating)
+        graph = quantised(graph, feeds)
     metadata = {METADATA_KEY: json.dumps(model.to_plain(), ensure_ascii=False)}
-    return write_checked(graph, metadata, path, int8, lambda file: _gaps(checkpoint.network, file, lines))
+    return write_checked(graph, metadata, path, int8, lambda file: _gaps(checkpoint.network, file, checked))
 
 
 def _traced(network: Network) -> Any:

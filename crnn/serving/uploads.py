@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from flask import abort, request
 from PIL import Image
 
-from crnn.documents.pages import _open
+from crnn.documents.pages import open_document
 from crnn.errors import CrnnError
 from crnn.files.images import MAX_PIXELS, explain, open_image, pdf_start
 from crnn.files.tiff import page_frames, seek
@@ -61,7 +61,7 @@ def measure(data: bytes, max_pages: int, password: str | None = None) -> Measure
     """From the headers alone, so that a file past the limits is refused before any of it is read."""
     try:
         if pdf_start(data) is not None:
-            with closing(_open(data, password)) as document:
+            with closing(open_document(data, password)) as document:
                 return Measured("pdf", document.count, 0)
         with open_image(data) as image:
             if _has_frame(image, _FRAMES_A_PAGE * max_pages):  # Counting them all could take minutes.

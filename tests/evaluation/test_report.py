@@ -42,7 +42,7 @@ def test_the_report_is_one_page_in_which_labels_stay_text(cli, trained, lines, t
         "eval", tmp_path / "list.tsv", "--checkpoint", trained, "--json", "--report", tmp_path / "r.html"
     )
     assert result.json()[0]["lines"] == 3 and result.json()[0]["accuracy"] == 1 / 3
-    assert "counts as wrong" in result.err
+    assert "counts as wrong" in result.err and result.err.count("line 3") == 1
     page = Page((tmp_path / "r.html").read_text(encoding="utf-8"))
     assert "script" not in page.tags and "mark" in page.tags
     assert "<script>{{ x }}</script>" in page.text and "33.3%" in page.text

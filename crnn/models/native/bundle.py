@@ -12,14 +12,13 @@ from torch import Tensor, nn
 
 from crnn.errors import CrnnError
 from crnn.models.checkpoint import load_checkpoint
-from crnn.models.export import CALIBRATION_LINES, write_checked
+from crnn.models.export import CALIBRATION_LINES, CHECKED_LINES, write_checked
 from crnn.models.family import SampleLines
 from crnn.models.native.line_graph import FloatGraph, Int8Graph, Ranges
 from crnn.models.native.network import ModernCrnn
 from crnn.models.sessions import METADATA_KEY, WEIGHTS_KEY, open_session, weights_checksum
 from crnn.preprocess import stack
 
-_CHECKED_LINES = 16
 _UNCLIPPED = 0.9  # The share of lines whose every value a layer's range holds. The rest would coarsen it.
 
 
@@ -29,12 +28,13 @@ def write_graph(weights: Path, path: Path, int8: bool, sample_lines: SampleLines
     model, network = checkpoint.description, checkpoint.network
     if not isinstance(network, ModernCrnn):
         raise CrnnError(f"{weights} holds a {model.spec.name} network; only a modern one can be bundled")
-    lines = sample_lines(model.preprocess, CALIBRATION_LINES if int8 else _CHECKED_LINES)
-    graph = Int8Graph(network, stored, _ranges(network, lines)) if int8 else FloatGraph(network, stored)
+    lines = sample_lines(model.preprocess, CHECKED_LINES + CALIBRATION_LINES * int8)
+    checked, calibrating = lines[:CHECKED_LINES], lines[CHECKED_LINES:]
+    graph = Int8Graph(network, stored, _ranges(network, calibrating)) if int8 else FloatGraph(network, stored)
 
     def gaps_of(file: Path) -> Iterator[np.ndarray]:
         session = open_session(file, "cpu", weights=weights)
-        for images, widths in (stack([line]) for line in lines[:_CHECKED_LINES]):
+        for images, widths in (stack([line]) for line in checked):
             with torch.no_grad():
                 expected = network(torch.from_numpy(images), torch.from_numpy(widths))[0].softmax(1).numpy()
             inputs = {"image": images, "blank_from": np.array(np.inf, np.float32)}

@@ -16,7 +16,7 @@ from crnn.training.export import rendered_lines
 from tests.drawing import typed
 from tests.ppocr import RECOGNISER, rapidocr, write_folder
 
-TEXTS = ["好", "发票号码 2020", "Hello world", "今天上午我们在北京参加了一个关于城市交通发展的会议"]
+TEXTS = ["好", "发票号码：2020", "Hello world", "今天上午我们在北京参加了一个关于城市交通发展的会议"]
 
 
 def test_rapidocr_reads_with_our_export_in_a_batch_of_mixed_widths(cli, tmp_path):
@@ -29,9 +29,7 @@ def test_rapidocr_reads_with_our_export_in_a_batch_of_mixed_widths(cli, tmp_path
     engine = rapidocr(**{"Rec.model_path": str(tmp_path / "rec.onnx")})
     engine(images[0], use_det=False, use_cls=False)
     found = engine.text_rec(TextRecInput([np.asarray(image)[..., ::-1] for image in images])).txts
-    assert [text.replace("码 ", "码") for text in found] == [
-        text.replace("码 ", "码") for text in (*TEXTS, "浅色的字")
-    ]
+    assert list(found) == [*TEXTS, "浅色的字"]
 
 
 @pytest.mark.parametrize(
