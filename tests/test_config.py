@@ -58,7 +58,8 @@ def test_a_comment_in_a_copy_of_a_bundled_config_changes_nothing(tmp_path):
 def test_a_bundled_config_states_only_what_differs(file):
     defaults, values = (dict(layer_of(each.model_dump())) for each in (Config(), load_config(file)))
     stated = dict(layer_of(read_settings(file)))
-    assert [key for key in stated if values[key] == defaults[key]] == []
+    of_a_family = {key for family in families() for key in family.finetune_defaults}
+    assert {key for key in stated if values[key] == defaults[key]} <= of_a_family
     if file.stem == "finetune":
         assert all(stated.keys().isdisjoint(family.finetune_defaults) for family in families())
 

@@ -112,6 +112,7 @@ def test_labelling_from_the_keyboard_survives_a_reload_a_second_tab_and_a_kill(
     page.click("[data-view=confident]")
     expect(page.locator("#accept-all")).to_contain_text("the 1 seen")
     page.keyboard.press("Control+Enter")
+    expect(counts).to_contain_text("3 confirmed")
     expect(page.locator("#command")).to_be_visible()
     expect(page.locator("#command")).to_contain_text(f"data.train={tmp_path / 'out.tsv'}")
     assert len(saved(tmp_path)) == 3 and all(

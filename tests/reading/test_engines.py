@@ -57,7 +57,7 @@ def random_checkpoint(path, spec):
 def test_the_graph_gives_torchs_scores(tmp_path, spec, int8, tolerance):
     files, lines = (tmp_path / "graph.onnx", tmp_path / "model.pt"), noise(spec.height)
     checkpoint = random_checkpoint(files[1], spec)
-    write_graph(*files[::-1], int8, lambda *_: noise(spec.height, [300] * 4))
+    write_graph(*files[::-1], int8, lambda _, count: noise(spec.height, [100] * count))
     engines = TorchEngine(checkpoint.description, checkpoint.network), BundledEngine(files=files)
     expected, found = (
         np.exp(np.concatenate([line.log_probs for line in engine.scores(*stack(lines))]))
@@ -70,7 +70,7 @@ def test_the_graph_gives_torchs_scores(tmp_path, spec, int8, tolerance):
 def test_the_gate_skips_its_frames_and_changes_no_other(tmp_path, int8):
     files, batch = (tmp_path / "graph.onnx", tmp_path / "model.pt"), stack(noise(32, [400]))
     network = random_checkpoint(files[1], GATED).network
-    write_graph(*files[::-1], int8, lambda *_: noise(32, [300] * 4))
+    write_graph(*files[::-1], int8, lambda _, count: noise(32, [100] * count))
     with torch.no_grad():
         odds = network.gate(network.features(*map(torch.from_numpy, batch)))[0, :, 0].numpy()
     for blank_from in (np.median(odds), -np.inf, np.inf):

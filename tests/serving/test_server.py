@@ -80,9 +80,12 @@ def test_a_full_queue_answers_503_at_once_and_sigterm_lets_requests_finish(start
 
 def test_work_stops_when_its_client_has_left(service):
     before, blank = len(service.log.read_text("utf-8")), Image.new("L", (740, 740), 255)
-    service.send("/ocr", {"file": encoded(blank, "TIFF", [blank] * 2)}).close()
-    service.ask("/ocr", {"file": encoded(blank, "TIFF", [blank])})
-    assert "/ocr 408" in service.log.read_text("utf-8")[before:]
+    for _ in range(10):  # Waitress itself drops a request whose client left before its turn.
+        service.send("/ocr", {"file": encoded(blank, "TIFF", [blank] * 2)}).close()
+        service.ask("/ocr", {"file": encoded(blank, "TIFF", [blank])})
+        if "/ocr 408" in (logged := service.log.read_text("utf-8")[before:]):
+            break
+    assert "/ocr 408" in logged
 
 
 def test_another_address_needs_the_token_and_flags_are_the_default_decoding(start):

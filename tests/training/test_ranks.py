@@ -29,13 +29,18 @@ def test_two_ranks_give_one_process_gradients_and_count_each_line_once(
     assert [row["val"]["val"]["lines"] for row in metrics(tmp_path / "two", "val")] == [61]
 
 
-def test_ranks_that_share_muons_work_take_one_process_step(spawn, cli, small_run, tmp_path, stored):
+def test_ranks_share_muons_work_and_leave_no_thread_behind(spawn, cli, small_run, tmp_path, stored):
     words = [*small_run, "train.steps=1", "train.guided=0", "finetune.freeze_norm=true", "data.pool=1"]
     words += ["train.val_lines=2"]
     cli("train", *words, "train.lr=1e-9", f"output={tmp_path / 'start'}")
     cli("train", *words, f"output={tmp_path / 'one'}")
-    _, err = spawn("train.py", *words, "train.devices=2", f"output={tmp_path / 'two'}").communicate()
-    assert "2 processes" in err and "Warning" not in err
+    script = (
+        "import pathlib, sys; from crnn.cli import main; assert main(sys.argv[1:]) == 0; "
+        "print('threads:', [name.read_text() for name in pathlib.Path('/proc/self/task').glob('*/comm')])"
+    )
+    process = spawn("-c", script, "train", *words, "train.devices=2", f"output={tmp_path / 'two'}")
+    out, err = process.communicate()
+    assert "2 processes" in err and "Warning" not in err and "gloo" not in out.split("threads:")[1]
     start, one, two = (stored(tmp_path / name)["weights"] for name in ("start", "one", "two"))
     for name in (name for name in one if one[name].ndim > 1):
         assert (one[name] - two[name]).norm() < 0.05 * (one[name] - start[name]).norm(), name
@@ -71,14 +76,3 @@ def test_a_lost_rank_ends_the_run_with_a_message(spawn, small_run, tmp_path, wai
     _, err = process.communicate(timeout=60)
     assert process.returncode == 1 and "another process of this run has stopped" in err, err
     assert torch.load(tmp_path / "last.pt", weights_only=True)["weights"]
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_no_thread_of_a_group_outlives_the_run(spawn, small_run, tmp_path):
-    script = (
-        "import pathlib, sys; from crnn.cli import main; assert main(sys.argv[1:]) == 0; "
-        "print('threads:', [name.read_text() for name in pathlib.Path('/proc/self/task').glob('*/comm')])"
-    )
-    words = ["train", *small_run, "train.steps=1", "train.devices=2", f"output={tmp_path}"]
-    out, err = spawn("-c", script, *words).communicate()
-    assert "2 processes" in err and "gloo" not in out.split("threads:")[1]
