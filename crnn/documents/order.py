@@ -12,7 +12,7 @@ from crnn.documents.blocks import Row, is_same_size
 _X, _Y = 0, 1
 # Lengths are in line heights.
 _APART, _RUNNING_HEAD = 2.5, 3.5  # The gap that sets a header or a footer apart, and its greatest height.
-_SHORTEST_COLUMN = 4.5
+_SHORTEST_COLUMN = 4.0  # Between the lengths of five Chinese characters and of six.
 _SIMILAR_WIDTH = 0.65
 _MOST_TANGLED = 100
 

@@ -54,6 +54,14 @@ def test_no_line_is_lost_or_repeated_in_a_jumble():
         assert laid_out(lines, rules, order=rng.choice(["auto", "rows", "columns"]))
 
 
+@pytest.mark.parametrize("size", [20, 22, 23])
+def test_lists_of_six_characters_go_by_columns_however_loose_the_boxes(size):
+    left = ["统计借阅规则", "购买实验材料", "检查年度计划"]
+    right = ["整理会议记录", "介绍培训课程", "公布维修方案"]
+    lines = [(*line[:4], size) for line in column(left, 0) + column(right, 300)]
+    assert laid_out(lines) == left + right
+
+
 def test_order_overrides_the_layout():
     prose = column([PROSE] * 3, 0) + column([PROSE[::-1]] * 3, 400)
     assert laid_out(prose, order="rows") == [PROSE, PROSE[::-1]] * 3
