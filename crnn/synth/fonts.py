@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from PIL import ImageFont
@@ -42,11 +43,17 @@ def _fonts_of(source: str, em: int) -> Iterator[Font]:
     is_own = source not in ("bundled", "system")
     for file in _files_of(source):
         try:
-            fonts = (Font(file, index, em) for index in font_indexes(file))
+            fonts = _opened(file.resolve(), file.stat().st_mtime_ns, em)
             yield from fonts if is_own else filter(_is_text_font, fonts)
         except OSError as error:
             if is_own:  # Bitmap-only and damaged system fonts are not the user's mistake.
                 raise CrnnError(f"synth.fonts: cannot read {file} as a font ({error})") from error
+
+
+@cache
+def _opened(file: Path, _modified: int, em: int) -> list[Font]:
+    """Shared, since glyphs are kept by font, and a run has a renderer for each of its sources."""
+    return [Font(file, index, em) for index in font_indexes(file)]
 
 
 def _files_of(source: str) -> list[Path]:

@@ -1,5 +1,6 @@
 import io
 import re
+import shutil
 from random import Random
 
 import numpy as np
@@ -12,7 +13,7 @@ from crnn.data.sources import open_source
 from crnn.files.alphabets import load_alphabet
 from crnn.files.paths import package_folder
 from crnn.synth.config import SynthConfig
-from crnn.synth.fonts import find_fonts
+from crnn.synth.fonts import find_fonts, label_font
 from crnn.synth.output import render_samples, write_sheet
 from crnn.synth.renderer import Renderer
 from crnn.synth.text import TextSampler
@@ -114,6 +115,15 @@ def test_bad_font_sources_are_named(tmp_path):
     (tmp_path / "a.ttf").write_text("junk")
     with pytest.raises(CrnnError, match=r"cannot read .*a\.ttf"):
         find_fonts([str(tmp_path)], 36)
+
+
+def test_a_font_is_opened_once_until_its_file_changes(tmp_path):
+    file = shutil.copy(LATIN_FONT, tmp_path / "own.ttf")
+    (font,) = find_fonts([str(file)], 36)
+    assert find_fonts([str(tmp_path)], 36) == [font] and find_fonts([str(file)], 40)[0].em == 40
+    file.unlink()
+    shutil.copy(label_font(), file)
+    assert find_fonts([str(file)], 36)[0].is_chinese and not font.is_chinese
 
 
 def test_the_command_writes_a_database_or_a_sheet_and_overwrites_neither(cli, plain_lines, tmp_path):
