@@ -115,7 +115,8 @@ def small_run(lines):
     """Overrides for a quick run on `lines`; add a budget and an output."""
     data = [f"data.train={lines / 'train'}", f"data.val={lines / 'val'}", "data.pool=4", "data.workers=0"]
     device = ["train.device=cpu", "train.precision=float32"]  # So that tolerances hold on any processor.
-    return [*data, *device, "alphabet=labels", "model.size=tiny", "train.batch_size=16"]
+    model = ["model.size=tiny", "model.hidden=48"]  # Muon's cost grows with the cube of the LSTM's width.
+    return [*data, *device, *model, "alphabet=labels", "train.batch_size=16"]
 
 
 @pytest.fixture(scope="session")

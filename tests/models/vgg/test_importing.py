@@ -108,7 +108,7 @@ def test_each_preset_reads_exports_and_finetunes(
     assert cli("demo", image, "--checkpoint", tmp_path / "model.onnx").out == direct.out
 
     run = [f"data.train={lines / 'val'}", "train.steps=1", "train.batch_size=4", "synth.fonts=bundled"]
-    tuning = cli("train", "--finetune", path, *flags, *run, f"output={tmp_path / 'run'}")
+    tuning = cli("train", "--finetune", path, *flags, *run, "train.val_lines=2", f"output={tmp_path / 'run'}")
     assert "kept 11 characters, added 3 (别文识), dropped 0" in tuning.err
     assert load_checkpoint(tmp_path / "run" / "last.pt").description.preprocess == preprocess
     config = load_config(tmp_path / "run" / "config.yaml")
