@@ -1,6 +1,7 @@
 # The bundled model's recipe, for a GPU with 16 cores. docs/model-card.md tells how to give it fonts, text and photographs.
 alphabet: full
-model: {size: lite-wide}
+model: {size: lite-wide, width_scale: 1.15}
+loss: {soft_cap: 0.7}
 synth:
   own_share: 0.45
   max_length: 56

@@ -21,7 +21,7 @@ import os
 os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 import torch.nn.functional as F
 from crnn.training import objective
-objective.ctc_loss = lambda logits, *targets, backend: F.ctc_loss(logits.float().log_softmax(2), *targets)
+objective.ctc_loss = lambda logits, *targets, **_: F.ctc_loss(logits.float().log_softmax(2), *targets)
 """
 PLAIN = ["loss.backend=portable", "train.guided=0"]
 CONTENDERS = {

@@ -56,9 +56,12 @@ def main() -> None:
     parser.add_argument("output", type=Path)
     parser.add_argument("--size", required=True, help="as model.size")
     parser.add_argument("--alphabet", default="full")
+    parser.add_argument("--width-scale", type=float, help="as model.width_scale; the checkpoint's by default")
     args = parser.parse_args()
     torch.manual_seed(0)
-    checkpoint = grown(load_checkpoint(args.checkpoint), ModelConfig(size=args.size))
+    checkpoint = load_checkpoint(args.checkpoint)
+    width_scale = args.width_scale or checkpoint.description.preprocess.width_scale
+    checkpoint = grown(checkpoint, ModelConfig(size=args.size, width_scale=width_scale))
     checkpoint = with_alphabet(checkpoint, load_alphabet(args.alphabet))
     save_checkpoint(args.output, checkpoint.description, checkpoint.network.state_dict())
 

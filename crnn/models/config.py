@@ -1,5 +1,6 @@
 """The `model` section of a config."""
 
+from dataclasses import replace
 from typing import Any
 
 from pydantic import model_validator
@@ -19,6 +20,7 @@ class ModelConfig(Section):
     width: int | None = key(
         None, "stretch every image to this many pixels; unset or `keep` keeps its ratio", ge=8, le=16384
     )
+    width_scale: float = key(1.0, "or stretch it by this factor, to give narrow letters room", ge=0.5, le=2)
 
     @model_validator(mode="before")
     @classmethod
@@ -35,8 +37,11 @@ class ModelConfig(Section):
         for field, choices in (("name", names), ("size", SIZES)):
             if getattr(self, field) not in choices:
                 raise ValueError(f"{field} must be one of {', '.join(choices)}, not {getattr(self, field)!r}")
+        if self.width and self.width_scale != 1:
+            raise ValueError("width and width_scale both set the width; keep one")
         self.new_model()
         return self
 
     def new_model(self) -> tuple[NetworkSpec, Preprocess]:
-        return by_network()[self.name].new_model(self)
+        spec, preprocess = by_network()[self.name].new_model(self)
+        return spec, replace(preprocess, width_scale=self.width_scale)

@@ -161,6 +161,9 @@ class TrainConfig(Section):
 
 class LossConfig(Section):
     backend: Literal["auto", "cuda", "cpu", "portable"] = key("auto", "`cuda`, `cpu` or `portable`")
+    soft_cap: PositiveFloat | None = key(
+        None, "a line with this loss a character counts half, and a worse one less; for illegible lines"
+    )
 
 
 class CheckpointConfig(Section):

@@ -44,7 +44,9 @@ def starting_model(config: Config, label_chars: Collection[str]) -> tuple[Checkp
     old = trained.description.alphabet
     alphabet = config.alphabet_for(label_chars, old)
     log.info("fine-tuning %s: %s", config.finetune.checkpoint, describe_change(old, alphabet))
-    if config.model.model_fields_set and config.model.new_model()[0] != trained.description.spec:
+    is_as_asked = config.model.new_model()[0] == trained.description.spec
+    is_as_asked &= config.model.width_scale in (1, trained.description.preprocess.width_scale)
+    if config.model.model_fields_set and not is_as_asked:
         log.warning("the config's model section is ignored: fine-tuning keeps the checkpoint's network")
     origin = f"{origin_of(config.finetune.checkpoint, trained.description)}, then fine-tuned"
     if teacher := config.teacher.checkpoint:

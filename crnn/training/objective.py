@@ -19,9 +19,9 @@ _ROWS_IN_CACHE = 256
 
 
 class Objective(nn.Module):
-    def __init__(self, network: Network, backend: str, compiled: bool) -> None:
+    def __init__(self, network: Network, backend: str, compiled: bool, soft_cap: float | None) -> None:
         super().__init__()
-        self.network, self._backend = network, backend
+        self.network, self._backend, self._soft_cap = network, backend, soft_cap
         if compiled:  # The CNN is where fusing pays; torch does not compile LSTMs.
             network.backbone.compile(dynamic=True)
         self.last_features: Tensor | None = None  # The log's accuracy is read from these.
@@ -62,9 +62,14 @@ class Objective(nn.Module):
             chosen = features.flatten(0, 1).index_select(0, moved(batch.guide_frames))
             return cross_entropy(linear(chosen, weight, bias), moved(labels))
         targets = labels, self.network.spec.frames(batch.widths), batch.label_lengths
+        cap, reduction = self._soft_cap, "none" if self._soft_cap else "mean"
         if self._backend == "cpu":
-            return linear_ctc_loss(features.transpose(0, 1), weight, bias, *targets, backend="cpu")
-        return ctc_loss(_logits(features, weight, bias).transpose(0, 1), *targets, backend=self._backend)
+            layer = features.transpose(0, 1), weight, bias
+            loss = linear_ctc_loss(*layer, *targets, reduction=reduction, backend="cpu")
+        else:
+            logits = _logits(features, weight, bias).transpose(0, 1)
+            loss = ctc_loss(logits, *targets, reduction=reduction, backend=self._backend)
+        return cap * (loss / moved(batch.label_lengths).clamp(1) / cap).log1p().mean() if cap else loss
 
 
 def _logits(features: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

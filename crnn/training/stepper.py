@@ -37,7 +37,7 @@ class Stepper:
         except ValueError as error:
             raise CrnnError(f"loss.backend: {error}") from error
         self.dtype = _compute_dtype(config.train.precision, device)
-        self.objective = Objective(network, self.backend, config.train.compile)
+        self.objective = Objective(network, self.backend, config.train.compile, config.loss.soft_cap)
         self._module: nn.Module = self.objective
         if ranks.count > 1:
             with warnings.catch_warnings():  # Older torch lacks the argument's new name.

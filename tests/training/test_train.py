@@ -54,6 +54,16 @@ def test_classic_learns_with_the_ctc_loss_alone(cli, plain_lines, tmp_path, metr
     assert stored(tmp_path)["network"]["name"] == "classic"
 
 
+def test_a_new_model_keeps_its_width_scale(cli, small_run, tmp_path):
+    words = [*small_run, "model.width_scale=1.5", "train.steps=1", f"output={tmp_path}"]
+    assert "keep one" in cli("train", *words, "model.width=64").err
+    assert cli("train", *words).status == 0
+    preprocess = load_checkpoint(tmp_path).description.preprocess
+    assert preprocess(Image.new("L", (200, 64))).shape == (32, 150)
+    again = ["--finetune", tmp_path, *words, "model.width_scale=2", f"output={tmp_path / 'again'}"]
+    assert "model section is ignored" in cli("train", *again).err
+
+
 def test_the_quickstart_renders_its_own_validation_database(cli, tmp_path):
     result = cli(
         "train", "--config", "quickstart", "train.steps=2", "data.val.0.count=200", f"output={tmp_path}"
