@@ -11,7 +11,7 @@ from crnn.preprocess import is_tall
 from crnn.reading.framing import Framed, against_border
 
 _PIECE = 4  # Line heights.
-_TURNED = 0.65  # The prior of a turned line, and so the score under which a first reading is poor.
+_TURNED = 0.8  # The prior of a turned line, and so the score under which a first reading is poor.
 # A tall crop is a narrow character, a column or a sideways line. A model may read characters on their side
 # too, and then reads each of these backwards in another's view, so the likelier view wins a tie.
 _COLUMN, _OTHER_SIDE, _UNSTACKED = 1.4, 1.3, 1.29

@@ -79,9 +79,7 @@ def test_a_column_is_read_from_the_top_and_a_narrow_digit_is_not_a_column(recogn
 MISREAD = pytest.mark.xfail(strict=True, reason="the model card lists it among what the weights cannot read")
 
 
-@pytest.mark.parametrize(
-    "text", ["一路平安", "二手市场", "安全第一", "一心一意", pytest.param("独一无二", marks=MISREAD)]
-)
+@pytest.mark.parametrize("text", ["一路平安", "二手市场", "安全第一", "一心一意", "独一无二"])
 def test_a_column_may_start_or_end_with_a_flat_character(recognizer, text):
     assert recognizer.read([typed("\n".join(text))])[0].text == text
 
