@@ -18,6 +18,7 @@ from crnn.errors import CrnnError
 from crnn.files.images import ImageSource, load_image
 from crnn.files.pixels import to_grey
 from crnn.preprocess import stack
+from crnn.reading.colour import clearest_grey
 from crnn.reading.engines import Engine
 from crnn.reading.framing import Framed
 from crnn.reading.normaliser import is_blank
@@ -121,11 +122,11 @@ class Reader:
         if (pages := image.info["pages"]) > 1 and not isinstance(source, Image.Image):
             name = source if isinstance(source, str | os.PathLike) else "an image"
             log.warning("%s has %d pages, and only the first is read; `crnn ocr` reads them all", name, pages)
-        grey = to_grey(image)
+        grey = clearest_grey(image) if self._straightens else to_grey(image)
         if image.mode == mode:
             return Line(index, image, is_blank=is_blank(grey))
         grey.info = image.info
-        return Line(index, grey, colours=image, is_blank=is_blank(grey))
+        return Line(index, grey, None if self._straightens else image, is_blank(grey))
 
     def _batches(self, jobs: list[_Job]) -> Iterator[list[_Job]]:
         max_padding = _MAX_PADDING if self.engine.description.spec.family.ignores_padding else 1

@@ -15,6 +15,7 @@ from crnn.errors import CrnnError
 from crnn.files.images import load_image
 from crnn.models.description import Description
 from crnn.preprocess import is_tall, on_its_side
+from crnn.reading.colour import clearest_grey
 from crnn.reading.normaliser import ink_band, straightened
 from crnn.synth.renderer import Renderer
 from crnn.training.config import Effects
@@ -57,7 +58,7 @@ class StoredFeed:
             row = self._row(position + attempt)
             try:
                 label = self.source.label(row)
-                image = load_image(self.source.image_bytes(row), self.model.preprocess.mode)
+                image = self._image(row)
             except CrnnError as error:
                 skips.append(Skip(self.source.locate(row), BAD_IMAGE, str(error)))
                 self._count_failure(skips[-1])
@@ -69,6 +70,12 @@ class StoredFeed:
         raise CrnnError(
             f"{_TRIES} lines in a row are unusable, such as {last.where}: {last.detail}; run crnn check"
         )
+
+    def _image(self, row: int) -> Image.Image:
+        data, preprocess = self.source.image_bytes(row), self.model.preprocess
+        if preprocess.straighten and not preprocess.colour:
+            return clearest_grey(load_image(data, None))
+        return load_image(data, preprocess.mode)
 
     def _count_failure(self, skip: Skip) -> None:
         """Files can vanish during a run. Whenever the failures double, a sample tells how many have."""

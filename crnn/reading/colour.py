@@ -1,0 +1,42 @@
+"""The grey that shows a line best, where its brightness is lost in a picture."""
+
+from itertools import permutations
+
+import numpy as np
+from PIL import Image
+
+from crnn.files.pixels import to_grey
+
+_DIFFERENCES = [one - share * other for one, other in permutations(np.eye(3), 2) for share in (0.5, 1)]
+_MIXES = np.array([(0.299, 0.587, 0.114), *np.eye(3), *_DIFFERENCES], np.float32)
+_MIXES /= np.abs(_MIXES).sum(1, keepdims=True)
+_ROWS = 8  # At this height, strokes differ from their neighbours and a background's shapes do not.
+_NOISE = 20  # Grey levels of spread, so that a faint mix does not pass for a clean one.
+_LEAST_GAIN, _MOST_LOSS = 0.1, 0.7  # In log contrast: over the line, and in any one column.
+_PLAIN_SHARE, _SAME_COLOUR = 0.4, 12
+
+
+def clearest_grey(image: Image.Image) -> Image.Image:
+    """Brightness, or the mix of R, G and B with clearly more contrast between neighbours for its spread.
+
+    A plain background keeps its brightness, since another mix could only hide a mark of another colour.
+    """
+    if image.mode == "L" or _is_plain(image):
+        return to_grey(image)
+    size = [_ROWS * round(side / min(image.size)) for side in image.size]
+    small = np.asarray(image.resize(size, Image.Resampling.BILINEAR), np.float32)
+    shades = np.tensordot(_MIXES, small if size[0] >= size[1] else small.swapaxes(0, 1), (1, 2))
+    steps = np.abs(np.diff(shades, axis=1)).mean(1) + np.abs(shades - np.roll(shades, 1, 2)).mean(1)
+    columns = (steps + 1) / (shades.std((1, 2))[:, None] + _NOISE)
+    squares = columns.reshape(len(_MIXES), -1, _ROWS).sum(2)
+    gains = np.log(squares / squares[0]).mean(1) * (np.log((columns / columns[0]).min(1)) > -_MOST_LOSS)
+    if gains.max() < _LEAST_GAIN:
+        return to_grey(image)
+    mix = _MIXES[gains.argmax()]
+    return image.convert("L", (*mix.tolist(), -255 * float(mix[mix < 0].sum())))
+
+
+def _is_plain(image: Image.Image) -> bool:
+    sample = np.asarray(image.resize((24, 12), Image.Resampling.NEAREST), np.int16).reshape(-1, 3).T.copy()
+    usual = np.sort(sample)[:, [sample.shape[1] // 2]]
+    return bool((np.abs(sample - usual).max(0) < _SAME_COLOUR).mean() > _PLAIN_SHARE)
