@@ -30,6 +30,8 @@ DEBIAN = {
     "fonts-babelstone-han": "*.ttf",
     "fonts-hanazono": "HanaMinA.ttf",
     "fonts-seto": "setofont.ttf",
+    "fonts-kouzan-mouhitsu": "kouzan-mouhitsu*.ttf",
+    "fonts-aoyagi-kouzan-t": "*.ttf",
     "fonts-unifont": "unifont.otf",
     "fonts-liberation": "Liberation*.ttf",
     "fonts-dejavu-core": "DejaVu*.ttf",
