@@ -60,7 +60,7 @@ class Line:
         views = [
             first.turned(degrees) for degrees in (() if is_upright else (180,) if is_wide else (90, 180, 270))
         ]
-        if is_wide and not is_straightened:  # Such a model may not know a column that lies on its side.
+        if is_wide:  # A column that lies on its side. A model knows few of the rarer characters that way.
             views.append(first.turned(270).unstacked()._replace(prior=_UNSTACKED / _COLUMN))
         return [view._replace(prior=view.prior * _TURNED) for view in views]
 
