@@ -21,7 +21,7 @@ class Alignment(NamedTuple):
 
 def align(path: np.ndarray, chances: np.ndarray) -> Alignment:
     """`chances` are those of the path's classes, frame by frame."""
-    starts = np.flatnonzero(np.diff(path, prepend=-1))
+    starts = np.flatnonzero(path != np.append(-1, path[:-1]))
     peaks = np.minimum(np.maximum.reduceat(chances, starts), 1)
     weights = np.maximum(np.add.reduceat(chances, starts), 1e-30)
     centres = np.maximum(np.add.reduceat(chances * np.arange(len(path)), starts) / weights, starts)

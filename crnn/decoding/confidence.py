@@ -49,13 +49,14 @@ class Uncertainty(NamedTuple):
     def of(cls, scores: Scores, path: np.ndarray, chars: Sequence[str]) -> "Uncertainty":
         strict = frame_confidences(scores.log_probs, path)
         lenient, chinese = strict.copy(), np.zeros(len(path), bool)
-        frames = np.flatnonzero(strict < _CERTAIN)
+        if not len(frames := np.flatnonzero(strict < _CERTAIN)):
+            return cls(strict, lenient, chinese)
         others = scores.log_probs[frames]
         others[np.arange(len(frames)), path[frames]] = -np.inf
         rivals = others.argmax(1)
         pairs = zip(scores.classes[path[frames]].tolist(), scores.classes[rivals].tolist(), strict=True)
         is_close = scores.log_probs[frames, rivals] - scores.log_probs[frames, path[frames]] > NEAR_TIE
-        has_chinese = any(is_han(chars[index]) for index in scores.classes[np.unique(path)].tolist())
+        has_chinese = any(is_han(chars[index]) for index in scores.classes[path[path != BLANK]].tolist())
         for frame, rival, close, (chosen, other) in zip(frames, rivals, is_close, pairs, strict=True):
             chinese[frame] = close and (is_han(chars[chosen]) or is_han(chars[other]))
             if plain_form(chars[chosen], has_chinese) == plain_form(chars[other], has_chinese):
@@ -64,6 +65,8 @@ class Uncertainty(NamedTuple):
 
     def chinese_spans(self, path: np.ndarray) -> list[slice]:
         """The frames around each uncertain Chinese character. Each span starts where a character does."""
+        if not self.chinese.any():
+            return []
         starts = np.flatnonzero((np.diff(path, prepend=BLANK) != 0) & (path != BLANK))
         edges = [0, *starts[1:].tolist(), len(path)]
         spans: list[slice] = []
