@@ -11,7 +11,7 @@ from crnn.alphabet import is_han
 from crnn.files.alphabets import LOWERED, RAISED, TONES
 from crnn.synth.displays import display_glyphs, fits_segments
 from crnn.synth.glyphs import Font, Glyph, Ink, glyph
-from crnn.synth.lettering import as_script, on_its_side, vary_glyphs, vary_strokes
+from crnn.synth.lettering import as_script, on_its_side, vary_glyphs, vary_strokes, with_ligatures
 from crnn.synth.styles import Style
 from crnn.synth.surroundings import surround
 
@@ -135,7 +135,9 @@ class Typesetter:
                 found[char] = glyph(main, rng.choice(_TWINS[char])) or found[char]
             elif is_wide and char.isascii() and char.isalnum():
                 found[char] = glyph(main, chr(ord(char) + 0xFEE0)) or found[char]
-        return [found[char] for char in text]
+        glyphs = [found[char] for char in text]
+        joins = "f" in text and not is_wide and rng.random() < 0.5
+        return with_ligatures(text, glyphs, latin) if joins else glyphs
 
     def _glyph(self, char: str, font: Font) -> Glyph | None:
         if char == " ":

@@ -1,16 +1,18 @@
 """Changes to the shapes of letters, which make many typefaces of a few."""
 
+import re
 from random import Random
 
 import numpy as np
 from PIL import Image, ImageFilter
 
 from crnn.alphabet import is_han
-from crnn.synth.glyphs import Glyph, Ink
+from crnn.synth.glyphs import Font, Glyph, Ink, glyph
 from crnn.synth.styles import Style
 from crnn.synth.textures import noise
 
 _TURNED_IN_COLUMNS = frozenset("()（）《》〈〉「」『』【】〔〕—…～")
+_LIGATURES = {"ffi": "ﬃ", "ffl": "ﬄ", "ff": "ﬀ", "fi": "ﬁ", "fl": "ﬂ"}
 
 
 def vary_glyphs(
@@ -67,6 +69,20 @@ def as_script(digit: Glyph, is_raised: bool, scale: float, shift: float, em: int
     """An exponent or a subscript, as a word processor makes one."""
     small = _resized(digit, scale, 0)
     return small._replace(top=small.top + round(em * (-0.16 - shift if is_raised else 0.22 + shift / 2)))
+
+
+def with_ligatures(text: str, glyphs: list[Glyph | None], font: Font) -> list[Glyph | None]:
+    """Each ligature that the font has is cut into a slice for each of its letters."""
+    glyphs = list(glyphs)
+    for match in re.finditer("|".join(_LIGATURES), text):
+        if joined := glyph(font, _LIGATURES[match[0]]):
+            *slices, last = np.array_split(joined.mask, len(match[0]), 1)
+            parts, left, advance = [], joined.left, joined.advance
+            for mask in slices:
+                parts.append(Glyph(mask, left, joined.top, left + mask.shape[1]))
+                left, advance = 0, advance - parts[-1].advance
+            glyphs[match.start() : match.end()] = [*parts, Glyph(last, 0, joined.top, advance)]
+    return glyphs
 
 
 def _half_width(found: Glyph, em: int, at_left: bool) -> Glyph:

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from crnn.synth.fonts import find_fonts
+from crnn.synth.glyphs import glyph
 from crnn.synth.layout import Typesetter
+from crnn.synth.lettering import with_ligatures
 from crnn.synth.styles import Style
 
 EM = 36
@@ -37,6 +39,16 @@ def test_an_asterisk_is_sometimes_raised_and_sometimes_in_mid_line(fonts):
     middles = [np.nonzero(ink.canvas)[0].mean() - len(ink.canvas) / 2 for ink in typeset(fonts, "*")]
     assert sum(abs(middle) < 2 for middle in middles) >= 10
     assert sum(middle < -4 for middle in middles) >= 10
+
+
+@pytest.mark.parametrize(("letters", "ligature"), [("fi", "ﬁ"), ("ffl", "ﬄ")])
+def test_a_ligature_keeps_its_shape_and_a_glyph_for_each_letter(fonts, letters, ligature):
+    font, text = next(font for font in fonts if font.has(ligature)), f"a{letters}e"
+    plain = [glyph(font, char) for char in text]
+    first, *parts, last = with_ligatures(text, plain, font)
+    assert first is plain[0] and last is plain[-1] and len(parts) == len(letters)
+    assert np.array_equal(np.hstack([part.mask for part in parts]), glyph(font, ligature).mask)
+    assert sum(part.advance for part in parts) == glyph(font, ligature).advance
 
 
 @pytest.mark.parametrize("digits", ["11", "20481", "9" * 18])
