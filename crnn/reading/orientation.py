@@ -14,7 +14,7 @@ _PIECE = 4  # Line heights.
 _TURNED = 0.8  # The prior of a turned line, and so the score under which a first reading is poor.
 # A tall crop is a narrow character, a column or a sideways line. A model may read characters on their side
 # too, and then reads each of these backwards in another's view, so the likelier view wins a tie.
-_COLUMN, _OTHER_SIDE, _UNSTACKED = 1.4, 1.3, 1.29
+_COLUMN, _OTHER_SIDE, _UNSTACKED = 1.1, 1.06, 1.05
 _TOO_SMALL = 5.0  # A line that was shown too small passes for 一 with confidence.
 _WIDER = 1.35  # Narrow letters crowd the frames of a grey model. PP-OCR's gain nothing from it.
 _REFRAME_BELOW = 0.8  # In confidence a line.
