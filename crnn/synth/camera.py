@@ -19,8 +19,6 @@ _MAX_ANGLE = math.radians(8)
 _MAX_RISE = 1.2  # In text heights. A line that climbs more is too small to read in its upright box.
 _MAX_CLIP = 0.14  # Of the text's height, at the top and at the bottom.
 _MAX_END_CLIP = 0.24  # Of a Chinese character's width.
-_FITTED_TO_SPACE = 0.12  # The share of lines that a designer squeezed or widened to fill a space.
-_MOST_STRETCH = math.log(2)
 _MOST_ROWS = 3  # In line heights. A loose crop keeps its text's resolution up to this.
 _WIDEST_ARC = math.radians(100)
 _LEAST_RADIUS = 2.5  # In em.
@@ -77,8 +75,7 @@ def crop(ink: Ink, text: str, style: Style, em: int, height: int, rng: Random) -
     seen = (y1 - y0) if corners is None else (corners[3] - corners[1] + corners[5] - corners[7]) / 2
     if seen > 1.5 * em and rng.random() < 0.8:
         height = min(_MOST_ROWS * height, round(height * seen / (1.25 * em)))
-    stretch = rng.gauss(0, style.stretch) * (2 if rng.random() < _FITTED_TO_SPACE else 1)
-    aspect = (x1 - x0) / seen * math.exp(max(-_MOST_STRETCH, min(_MOST_STRETCH, stretch)))
+    aspect = (x1 - x0) / seen * math.exp(max(-0.6, min(0.6, rng.gauss(0, style.stretch))))
     crowding = _MIN_CHAR_WIDTH * len(ink.centres) * min(1, 1.3 * em / seen)
     size = (round(height * max(aspect, crowding, 0.3)), height)
     if corners is None:
