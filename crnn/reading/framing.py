@@ -6,19 +6,18 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
+from crnn.reading.colour import border_of
 from crnn.reading.normaliser import ink_band, straightened
 
 _PITCHES = (0.85, 1.9)  # From one character of a column to the next, in character widths.
 _PADDING = 0.04  # In line heights.
-_WORKING_SIDE = 48  # The shorter side at which the colours are sampled.
-_GRAIN = 20.0  # The variance that noise gives any shade. It keeps a plain border from weighing too much.
-_LUMA = np.array([0.299, 0.587, 0.114])
 
 
 class Framed(NamedTuple):
     """`edges` (2, K, 2) are the original's points along the top and the bottom of `image`, evenly spaced.
 
     It was turned anticlockwise by `rotation`. `prior` is how likely a crop is to need this view.
+    A reading of fewer than `least_chars` characters does not count.
     """
 
     image: Image.Image
@@ -26,6 +25,7 @@ class Framed(NamedTuple):
     rotation: float = 0.0
     vertical: bool = False
     prior: float = 1.0
+    least_chars: int = 0
 
     @classmethod
     def whole(cls, image: Image.Image) -> "Framed":
@@ -92,24 +92,3 @@ class Framed(NamedTuple):
         top, bottom = self.edges_at(shares[..., 0])
         edges = top + (bottom - top) * shares[..., 1:]
         return self._replace(image=image, edges=edges, rotation=self.rotation + degrees)
-
-
-def border_of(pixels: np.ndarray) -> np.ndarray:
-    return np.concatenate((pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]))
-
-
-def against_border(image: Image.Image) -> Image.Image:
-    """The mix of R, G and B in which the image differs most from its border, and the border least.
-
-    What runs out of the crop, such as a photograph or a seal, fades.
-    """
-    pixels = np.asarray(image.reduce(max(1, min(image.size) // _WORKING_SIDE)), np.float64)
-    border = border_of(pixels)
-    offsets = pixels.reshape(-1, 3) - border.mean(0)
-    whitening = np.linalg.inv(np.linalg.cholesky(np.cov(border.T, bias=True) + _GRAIN * np.eye(3)))
-    whitened = offsets @ whitening.T
-    mix = np.linalg.eigh(whitened.T @ whitened)[1][:, -1] @ whitening
-    shades = offsets @ mix
-    # Dark text stays dark, since some models read no other.
-    mix *= np.copysign(255 / (np.ptp(shades) or 1), shades @ (offsets @ _LUMA))
-    return image.convert("L", (*mix, -(pixels @ mix).min()))

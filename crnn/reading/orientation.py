@@ -8,7 +8,8 @@ from PIL import Image
 
 from crnn.decoding.decoder import Decoded
 from crnn.preprocess import is_tall
-from crnn.reading.framing import Framed, against_border
+from crnn.reading.colour import against_border, without_seal
+from crnn.reading.framing import Framed
 
 _PIECE = 4  # Line heights.
 _TURNED = 0.8  # The prior of a turned line, and so the score under which a first reading is poor.
@@ -28,9 +29,7 @@ class Attempt(NamedTuple):
     probed: Any
 
     def score(self) -> float:
-        return (
-            -1 if self.view.vertical and len(self.decoded.chars) < 2 else self.decoded.score * self.view.prior
-        )
+        return -1 if len(self.decoded.chars) < self.view.least_chars else self.decoded.score * self.view.prior
 
 
 @dataclass
@@ -55,7 +54,9 @@ class Line:
             if second_look:
                 columns[_OTHER_SIDE] = first.turned(270)
                 columns = {prior: view.straightened() for prior, view in columns.items()}
-            return [view._replace(vertical=True, prior=prior) for prior, view in columns.items()]
+            return [
+                view._replace(vertical=True, prior=prior, least_chars=2) for prior, view in columns.items()
+            ]
         is_wide = is_tall(*first.image.size[::-1])
         views = [
             first.turned(degrees) for degrees in (() if is_upright else (180,) if is_wide else (90, 180, 270))
@@ -64,11 +65,9 @@ class Line:
             views.append(first.turned(270).unstacked()._replace(prior=_UNSTACKED / _COLUMN))
         return [view._replace(prior=view.prior * _TURNED) for view in views]
 
-    def second_views(self, reframes: bool) -> list[Framed]:
-        piece, reframed = (
-            max([self.best, *self.pieces], key=Attempt.score),
-            self.reframed() if reframes else [],
-        )
+    def second_views(self, second_look: bool, is_straightened: bool) -> list[Framed]:
+        piece = max([self.best, *self.pieces], key=Attempt.score)
+        reframed = self.reframed(is_straightened) if second_look else []
         if piece is self.best:
             return reframed
         # A turned view is trimmed too, so it gains as much over a line that was shown too small.
@@ -77,11 +76,15 @@ class Line:
         is_settled = gain == 1 and piece.decoded.score >= _REFRAME_BELOW and not piece.view.vertical
         return [piece.view._replace(prior=piece.view.prior * gain), *([] if is_settled else reframed)]
 
-    def reframed(self) -> list[Framed]:
-        """For a model that was not trained on straightened crops, and so was shown the crop as it is."""
+    def reframed(self, is_straightened: bool) -> list[Framed]:
+        """Other views of a doubtful line. Only a seal calls for one if the first was straightened."""
         length = len(self.best.decoded.chars)
         if length > 2 and self.best.score() ** length >= _REFRAME_BELOW:
             return []
+        if is_straightened:
+            faded = self.colours and without_seal(self.colours)
+            # Fewer characters would mean that the colour was the text's own.
+            return [Framed.whole(faded).straightened()._replace(least_chars=length)] if faded else []
         stretches = [(against_border(self.colours) if self.colours else self.image, 1.0)]
         stretches += [(self.image, _WIDER)] * (self.image.mode == "L")
         views = (Framed.whole(image).straightened().padded(stretch) for image, stretch in stretches)

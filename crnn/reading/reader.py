@@ -92,7 +92,7 @@ class Reader:
         return line.turns(self.second_look, self.is_upright, self._straightens)
 
     def _second_views(self, line: Line) -> list[Framed]:
-        return line.second_views(reframes=self.second_look and not self._straightens)
+        return line.second_views(self.second_look, self._straightens)
 
     def _read(
         self,
@@ -126,7 +126,7 @@ class Reader:
         if image.mode == mode:
             return Line(index, image, is_blank=is_blank(grey))
         grey.info = image.info
-        return Line(index, grey, None if self._straightens else image, is_blank(grey))
+        return Line(index, grey, image, is_blank(grey))
 
     def _batches(self, jobs: list[_Job]) -> Iterator[list[_Job]]:
         max_padding = _MAX_PADDING if self.engine.description.spec.family.ignores_padding else 1
