@@ -54,8 +54,11 @@ class Line:
             if second_look:
                 columns[_OTHER_SIDE] = first.turned(270)
                 columns = {prior: view.straightened() for prior, view in columns.items()}
+            # With no room for two squares, a narrow 出 is likelier than a column of 山山.
+            room = min(1, first.image.height / first.image.width / 2) ** 0.5
             return [
-                view._replace(vertical=True, prior=prior, least_chars=2) for prior, view in columns.items()
+                view._replace(vertical=True, prior=prior * room, least_chars=2)
+                for prior, view in columns.items()
             ]
         is_wide = is_tall(*first.image.size[::-1])
         views = [

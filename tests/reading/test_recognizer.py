@@ -84,10 +84,15 @@ def test_a_column_may_start_or_end_with_a_flat_character(recognizer, text):
     assert recognizer.read([typed("\n".join(text))])[0].text == text
 
 
-@pytest.mark.parametrize("char", [*"80B日目昌", pytest.param("吕", marks=MISREAD)])
+@pytest.mark.parametrize("char", [*"80B日目昌出圭", pytest.param("吕", marks=MISREAD)])
 def test_one_tall_character_is_not_cut_in_two(recognizer, char):
     image = typed(char)
     assert recognizer.read(image.resize((image.height * 3 // 5, image.height)))[0].text == char
+
+
+@pytest.mark.parametrize("text", ["大小", "天天", "出口", "人口", "山山"])
+def test_a_column_of_two_is_not_one_tall_character(recognizer, text):
+    assert recognizer.read(typed("\n".join(text)))[0].text == text
 
 
 def test_several_lines_get_a_warning_and_single_ones_do_not(cli, recognizer, tmp_path):
