@@ -45,7 +45,8 @@ def without_seal(image: Image.Image) -> Image.Image | None:
     if image.mode == "L" or not _is_plain(image):
         return None
     faded = against_border(image)
-    (one, both), (_, other) = np.cov(np.ravel(_small(faded)), np.ravel(to_grey(_small(image))), bias=True)
+    shades = [np.asarray(grey).ravel() for grey in (_small(faded), to_grey(_small(image)))]
+    (one, both), (_, other) = np.cov(shades, bias=True)
     return faded if both**2 < _ONE_INK**2 * one * other else None
 
 
