@@ -72,7 +72,7 @@ def readers(args: argparse.Namespace, threads: int, float_graph: Path) -> dict[s
 
     def bundled(**settings: object) -> list[Read]:
         engine = BundledEngine(threads, **settings)
-        return [read_by(Recognizer(engine, engine.description.decoding, second_look=True))]
+        return [read_by(Recognizer(engine, engine.description.decoding, {"second_look": True}))]
 
     if args.peer:
         rows["peer"] = [Peer(args.peer, threads), *([Peer(args.peer, 1, threads)] if threads > 1 else [])]

@@ -95,18 +95,16 @@ class Decoder:
 
     def __call__(self, scores: Scores) -> Decoded:
         """The free reading comes first. Then any constraint replaces it, and its characters are aligned."""
-        scores = scores if self.needs_every_class else scores.plausible()
-        path, best = self._unconstrained(scores)
-        score = _per_character(best)
+        path, best = self._unconstrained(plausible := scores.plausible())
+        log_probs, score, ranked = plausible.log_probs, _per_character(best), []
         if self._allowed is not None:
             scores = scores.among(self._allowed)
-            path, best = self._unconstrained(scores)
-        log_probs, ranked = scores.log_probs, []
+            log_probs, (path, best) = scores.log_probs, self._unconstrained(scores)
         if self._choices:
             log_probs = self._choices.with_unknown(scores)
             ranked = _ranked_choices(self._choices, log_probs, "".join(best.chars))
         elif self._pattern:
-            ranked = self._ranked_matches(scores)
+            log_probs, ranked = scores.log_probs, self._ranked_matches(scores)
         if ranked:
             best, path = ranked[0], forced_path(log_probs, ranked[0].columns)
         elif self._choices or self._pattern:  # The line has too few frames for any of them.

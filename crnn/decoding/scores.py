@@ -12,10 +12,15 @@ _LEAST_RESEMBLANCE = np.log(1e-5)
 
 
 class Scores(NamedTuple):
-    """Log-probabilities (T, K). Column k is class `classes[k]`; they ascend, so the blank is column 0."""
+    """Log-probabilities (T, K). Column k is class `classes[k]`; they ascend, so the blank is column 0.
+
+    `gated` are the same line's scores after a gate has set frames to blank. A free reading uses those, so
+    that it does not depend on whether every class was asked for.
+    """
 
     log_probs: np.ndarray
     classes: np.ndarray
+    gated: "Scores | None" = None
 
     @classmethod
     def of_all(cls, log_probs: np.ndarray) -> "Scores":
@@ -39,6 +44,8 @@ class Scores(NamedTuple):
 
     def plausible(self) -> "Scores":
         """Without the classes that no frame gives a chance, which makes all further work small."""
+        if self.gated:
+            return self.gated.plausible()
         best = self.log_probs.argmax(1)
         is_open = self.log_probs[np.arange(len(best)), best] < -np.exp(PLAUSIBLE)
         kept = self.log_probs[is_open].max(0, initial=IMPOSSIBLE) > PLAUSIBLE

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from crnn import CrnnError, Recognizer
 from crnn.alphabet import BLANK, Alphabet
@@ -82,6 +83,15 @@ def test_the_gate_skips_its_frames_and_changes_no_other(tmp_path, int8):
         kept = whole.log_probs[~is_skipped]
         np.testing.assert_allclose(gated.log_probs[~is_skipped], kept[:, gated.classes], atol=1e-5)
         assert (np.delete(kept, gated.classes, 1) <= PLAUSIBLE).all()
+        np.testing.assert_array_equal(whole.plausible().log_probs, gated.plausible().log_probs)
+
+
+def test_asking_for_alternatives_or_for_label_doubt_changes_no_reading(recognizer):
+    lines = [Image.open(file).reduce(3) for file in sorted(SAMPLE.rglob("*.*g"))]
+    plain = recognizer.read(lines)
+    assert sum(reading.confidence < 0.8 for reading in plain) >= 5
+    assert [replace(each, alternatives=()) for each in recognizer.read(lines, alternatives=2)] == plain
+    assert [reading for reading, _ in recognizer._reader().probe(lines, lambda *_: None)] == plain
 
 
 def test_a_gated_models_export_gives_torchs_scores(tmp_path):

@@ -31,7 +31,7 @@ class _Quantised(NamedTuple):
 class FloatGraph:
     """Takes `image` (1, 1, H, W) and `blank_from`, the gate's log-odds from which a frame is skipped.
 
-    Gives `frames`, the places of the other frames, and their `chances` (frames, classes).
+    Gives each frame's log-odds as `odds`, and the `chances` (frames, classes) of those that are not skipped.
     `stored` is the content of a checkpoint of `network` in float16.
     """
 
@@ -51,9 +51,10 @@ class FloatGraph:
             x = self._op("Add", x, self._linear(inner, second))
         x = self._linear(self._norm(x, network.norm), network.split)
         features = self._op("Reshape", x, [-1, network.spec.features])
-        frames = self._open_frames(features)
+        odds = self._blank_odds(features)
+        frames = self._op("Gather", self._op("NonZero", self._op("Less", odds, "blank_from")), np.array(0))
         chances = self._op("Softmax", self._head(features, frames), axis=1)
-        outputs = {"frames": frames, "chances": chances}
+        outputs = {"odds": odds, "chances": chances}
         self._nodes += [helper.make_node("Identity", [value], [name]) for name, value in outputs.items()]
         typed = helper.make_tensor_value_info
         graph = helper.make_graph(
@@ -69,13 +70,12 @@ class FloatGraph:
         opsets = [helper.make_opsetid("", _OPSET), helper.make_opsetid(_CONTRIB, 1)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=8)
 
-    def _open_frames(self, features: str) -> str:
+    def _blank_odds(self, features: str) -> str:
         gate = self._network.gate
         if gate is None:
-            count = self._op("Gather", self._op("Shape", features), np.array(0))
-            return self._op("Range", np.array(0), count, np.array(1))
+            return self._op("Expand", np.float32(-np.inf), self._op("Shape", features, end=1))
         odds = self._op("Gemm", features, self._weight(gate.weight), self._weight(gate.bias), transB=1)
-        return self._op("Gather", self._op("NonZero", self._op("Less", odds, "blank_from")), np.array(0))
+        return self._op("Reshape", odds, [-1])
 
     def _cnn(self, image: str) -> str:
         """(W / 8, rows x channels)"""

@@ -41,14 +41,14 @@ class BundledEngine:
 
     def _line(self, image: np.ndarray, every_class: bool) -> Scores:
         blank_from = np.array(np.inf if every_class else self._blank_from, np.float32)
-        frames, chances = self._session.run(["frames", "chances"], {"image": image, "blank_from": blank_from})
-        scores, count = scores_of(chances, every_class), self.description.spec.frames(image.shape[-1])
-        if len(frames) == count:
-            return scores
-        log_probs = np.full((count, len(scores.classes)), IMPOSSIBLE, np.float32)
+        odds, chances = self._session.run(["odds", "chances"], {"image": image, "blank_from": blank_from})
+        is_open = odds < self._blank_from
+        scores = scores_of(chances[is_open] if every_class else chances, every_class=False)
+        log_probs = np.full((len(odds), len(scores.classes)), IMPOSSIBLE, np.float32)
         log_probs[:, BLANK] = 0
-        log_probs[frames] = scores.log_probs
-        return Scores(log_probs, scores.classes)
+        log_probs[is_open] = scores.log_probs
+        gated = Scores(log_probs, scores.classes)
+        return scores_of(chances, every_class)._replace(gated=gated) if every_class else gated
 
 
 def _opened(graph: Path, weights: Path) -> tuple[Any, Description]:
