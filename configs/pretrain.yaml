@@ -8,7 +8,7 @@ synth:
   traditional: 0.14
   vertical: 0.025
   rare: 0.1
-  misprints: 0.04
+  misprints: 0.16
   blank: 0.006
 data:
   train: [{synth: true}]
