@@ -44,6 +44,10 @@ class Decoded(NamedTuple):
     score: float
     alternatives: tuple[tuple[str, float], ...] = ()
 
+    def discounted(self, factor: float) -> "Decoded":
+        alternatives = tuple((text, confidence * factor) for text, confidence in self.alternatives)
+        return self._replace(confidence=self.confidence * factor, alternatives=alternatives)
+
 
 class _Candidate(NamedTuple):
     """A text. `columns` are its characters' places in the line's `Scores`, not their classes."""

@@ -11,6 +11,7 @@ from crnn.reading.normaliser import ink_band, straightened
 
 _PITCHES = (0.85, 1.9)  # From one character of a column to the next, in character widths.
 _PADDING = 0.04  # In line heights.
+_LOOSE = 0.6  # Text that fills more of a crop's height is large enough to read.
 
 
 class Framed(NamedTuple):
@@ -40,12 +41,17 @@ class Framed(NamedTuple):
             + (self.edges[:, knots + 1] - self.edges[:, knots]) * (places - knots)[..., None]
         )
 
-    def straightened(self) -> "Framed":
-        if (band := ink_band(self.image.convert("L"))) is None:
+    def straightened(self, text_only: bool = False) -> "Framed":
+        if (band := ink_band(self.image.convert("L"), text_only)) is None:
             return self
         across, down = band[0, -1] - band[0, 0]
         tilt = math.degrees(math.atan2(down, across))
         return self._then(straightened(self.image, band), band / self.image.size, tilt)
+
+    def closer(self) -> "Framed":
+        """The line alone, where the clutter around it kept a loose crop from being trimmed."""
+        view = self.straightened(text_only=True) if self.image.width > self.image.height else self
+        return view.straightened() if view.image.height < _LOOSE * self.image.height else self
 
     def turned(self, degrees: int) -> "Framed":
         corners = np.roll([(0, 0), (1, 0), (1, 1), (0, 1)], -degrees // 90, 0)

@@ -17,8 +17,10 @@ _TURNED = 0.8  # The prior of a turned line, and so the score under which a firs
 # too, and then reads each of these backwards in another's view, so the likelier view wins a tie.
 _COLUMN, _OTHER_SIDE, _UNSTACKED = 1.1, 1.06, 1.05
 _TOO_SMALL = 5.0  # A line that was shown too small passes for 一 with confidence.
+_STEEP = 25  # Degrees.
 _WIDER = 1.35  # Narrow letters crowd the frames of a grey model. PP-OCR's gain nothing from it.
 _REFRAME_BELOW = 0.8  # In confidence a line.
+_FEW = 2  # So few characters read well by chance, even in a wrong view.
 
 
 class Attempt(NamedTuple):
@@ -43,17 +45,27 @@ class Line:
     best: Attempt = field(init=False)
     pieces: list[Attempt] = field(default_factory=list)
 
+    def consider(self, attempt: Attempt) -> None:
+        """Keep the better. A turned reading is right only if the other is wrong, as with = and Ⅱ."""
+        if attempt.score() <= self.best.score():
+            return
+        other, is_turned = self.best.decoded, abs(attempt.view.rotation - self.best.view.rotation) > 45
+        if is_turned and not attempt.view.vertical and other.chars not in ([], attempt.decoded.chars):
+            attempt = attempt._replace(decoded=attempt.decoded.discounted(1 - other.confidence))
+        self.best = attempt
+
     def turns(self, second_look: bool, is_upright: bool, is_straightened: bool) -> list[Framed]:
         """The views to try a piece of. Without a second look, a column is still read."""
         first = self.best.view
         if not is_tall(*first.image.size) and (self.best.score() >= _TURNED or not second_look):
             return []
-        first = first.straightened() if second_look and not is_straightened else first
+        if second_look:
+            first = (first if is_straightened else first.straightened()).closer()
         if is_tall(*first.image.size):
             columns = {_COLUMN: first.turned(90), _UNSTACKED: first.unstacked()}
             if second_look:
                 columns[_OTHER_SIDE] = first.turned(270)
-                columns = {prior: view.straightened() for prior, view in columns.items()}
+                columns = {prior: view.straightened().closer() for prior, view in columns.items()}
             # With no room for two squares, a narrow 出 is likelier than a column of 山山.
             room = min(1, first.image.height / first.image.width / 2) ** 0.5
             return [
@@ -76,23 +88,34 @@ class Line:
         # A turned view is trimmed too, so it gains as much over a line that was shown too small.
         gain = max((view.prior for view in reframed), default=1)
         # Once a turn reads well, another reading only gives the upside-down text another chance.
-        is_settled = gain == 1 and piece.decoded.score >= _REFRAME_BELOW and not piece.view.vertical
+        reads_well = piece.decoded.score >= _REFRAME_BELOW and len(piece.decoded.chars) > _FEW
+        is_settled = gain == 1 and reads_well and not piece.view.vertical
         return [piece.view._replace(prior=piece.view.prior * gain), *([] if is_settled else reframed)]
 
     def reframed(self, is_straightened: bool) -> list[Framed]:
-        """Other views of a doubtful line. Only a seal calls for one if the first was straightened."""
-        length = len(self.best.decoded.chars)
-        if length > 2 and self.best.score() ** length >= _REFRAME_BELOW:
+        """Other views of a doubtful line. If the first was straightened, only for a seal or for clutter."""
+        first, length = self.best.view, len(self.best.decoded.chars)
+        is_sure = self.best.score() ** length >= _REFRAME_BELOW
+        if length > _FEW and is_sure:
             return []
         if is_straightened:
             faded = self.colours and without_seal(self.colours)
             # Fewer characters would mean that the colour was the text's own.
-            return [Framed.whole(faded).straightened()._replace(least_chars=length)] if faded else []
-        stretches = [(against_border(self.colours) if self.colours else self.image, 1.0)]
-        stretches += [(self.image, _WIDER)] * (self.image.mode == "L")
-        views = (Framed.whole(image).straightened().padded(stretch) for image, stretch in stretches)
-        least = self.image.height / 3
-        return [view._replace(prior=_TOO_SMALL if view.image.height < least else 1) for view in views]
+            views = [Framed.whole(faded).straightened()._replace(least_chars=length)] if faded else []
+        else:
+            stretches = [(against_border(self.colours) if self.colours else self.image, 1.0)]
+            stretches += [(self.image, _WIDER)] * (self.image.mode == "L")
+            views = [Framed.whole(image).straightened().padded(stretch) for image, stretch in stretches]
+        trimmed = views[0] if views else first
+        if (closer := trimmed.closer()) is not trimmed:
+            # A part of a character must not replace it, as 小 would replace 示.
+            views.append(closer._replace(least_chars=length + 1 if is_sure else closer.least_chars))
+        return [view._replace(prior=_TOO_SMALL) if _shows_larger(view, first) else view for view in views]
+
+
+def _shows_larger(view: Framed, first: Framed) -> bool:
+    """A steep band is thin for another reason: it may hold one stroke of a character."""
+    return view.image.height < first.image.height / 3 and abs(view.rotation) < _STEEP
 
 
 def piece_of(image: Image.Image) -> Image.Image:

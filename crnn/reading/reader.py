@@ -73,7 +73,7 @@ class Reader:
                 for line, attempt in read(self._turns, in_pieces=True):
                     line.pieces.append(attempt)
                 for line, attempt in read(self._second_views):
-                    line.best = max(line.best, attempt, key=Attempt.score)
+                    line.consider(attempt)
                 yield from map(self._result, window)
 
     @cached_property

@@ -88,6 +88,81 @@ def test_a_busy_or_tight_crop_is_left_alone():
     assert ink_band(typed(TEXT, 40)) is not None
 
 
+def grainy(image, paper=255, sigma=4):
+    shades = np.random.default_rng(0).normal(np.asarray(image) * (paper / 255), sigma)
+    return Image.fromarray(shades.clip(0, 255).astype(np.uint8))
+
+
+def specked(image):
+    is_speck = np.random.default_rng(0).random(image.size[::-1]) < 0.002
+    return Image.fromarray(np.asarray(image) * ~is_speck)
+
+
+def with_print_from_overleaf(image):
+    back = ImageChops.offset(ImageOps.mirror(image), 0, image.height // 3).filter(
+        ImageFilter.GaussianBlur(1.5)
+    )
+    return Image.blend(image, ImageChops.multiply(image, back), 0.2)
+
+
+@pytest.mark.parametrize("paper", [255, 250, 200])
+def test_grain_is_not_ink_even_where_white_paper_clips_it(paper):
+    clean = ink_band(typed(TEXT, 80))
+    for sigma in (1, 1.5, 2, 3, 5):
+        assert np.abs(ink_band(grainy(typed(TEXT, 80), paper, sigma)) - clean).max() < 5, sigma
+
+
+@pytest.mark.parametrize(
+    "clutter",
+    [
+        lambda image: grainy(image, 200, 16),
+        specked,
+        with_print_from_overleaf,
+        lambda image: ImageOps.expand(image, 2),
+        lambda image: ImageOps.expand(image, (0, 0, 0, 2)),
+    ],
+    ids=["heavy grain", "specks", "overleaf", "box", "rule"],
+)
+def test_clutter_does_not_hide_a_loose_line(recognizer, clutter):
+    line, signed = clutter(typed(TEXT, 80)), "-1250.5元"
+    others = turned(typed(TEXT, 80), 5), arched(TEXT, 50)[0], typed(signed, 70)
+    readings = recognizer.read([line, turned(line, 90), turned(line, 180), *map(clutter, others)])
+    assert [reading.text for reading in readings] == [*[TEXT] * 5, signed]
+    centres = [((char.left + char.right) / 2, (char.top + char.bottom) / 2) for char in readings[0].chars]
+    assert (
+        np.abs(np.subtract(centres, [(100 + 40 * place, line.height / 2) for place in range(12)])).max() < 20
+    )
+
+
+@pytest.mark.parametrize("margin", [2, 8, 30])
+def test_a_character_is_neither_levelled_by_one_stroke_nor_cut_to_a_part(recognizer, margin):
+    for char in "厂广丿/√":
+        assert Framed.whole(typed(char, margin)).straightened().rotation == 0, char
+    texts = [*"厂广示云旦元", "示云"]
+    assert [reading.text for reading in recognizer.read([typed(text, margin) for text in texts])] == texts
+
+
+def test_a_steep_line_is_levelled(recognizer):
+    readings = recognizer.read([turned(typed(TEXT), degrees) for degrees in (25, -35, 42)])
+    assert [(reading.text, round(reading.rotation)) for reading in readings] == [
+        (TEXT, -25),
+        (TEXT, 35),
+        (TEXT, -42),
+    ]
+
+
+def test_a_turned_reading_leaves_room_for_the_chance_of_the_upright_one(recognizer):
+    images = [turned(typed(char), degrees) for char in "=十口日三川山王出中田工" for degrees in (90, 180)]
+    as_they_are = Recognizer.load(second_look=False).read(images)
+    rivals = [
+        (one, other)
+        for one, other in zip(recognizer.read(images, alternatives=2), as_they_are, strict=True)
+        if one.rotation and not one.vertical and other.text not in ("", one.text)
+    ]
+    assert rivals and all(one.confidence == one.alternatives[0].confidence for one, _ in rivals)
+    assert all(one.confidence + other.confidence < 1.1 for one, other in rivals)
+
+
 def test_a_number_in_a_cell_keeps_its_sign_and_takes_in_no_rule(recognizer):
     rng, texts, cells = np.random.default_rng(0), ["-7", "2", "0", "1", "-0.5", "128", "+3", "6"] * 4, []
     for place, text in enumerate(texts):
