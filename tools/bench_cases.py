@@ -11,7 +11,7 @@ from pathlib import Path
 from random import Random
 
 import numpy as np
-from PIL import Image, ImageChops, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageFont, ImageOps
 
 from crnn import Recognizer
 
@@ -115,6 +115,10 @@ class Cases:
             "Roman numerals": lambda: self._typed(
                 pick(("附表{}", "{}级风险", "{}类医疗器械", "第{}部分")).format(pick("ⅠⅡⅢⅣⅤⅥ")), CHINESE[:3]
             ),
+            "loose, on grainy paper": lambda: self._changed(self._grainy, 2),
+            "loose, with specks": lambda: self._changed(self._specked, 2),
+            "loose, in a ruled box": lambda: self._changed(lambda image: ImageOps.expand(image, 2), 2),
+            "loose, with print from overleaf": lambda: self._changed(self._showing_through, 2),
         }
 
     def _typed(self, text: str, fonts: list[str], margin: float = 0.15) -> Case:
@@ -129,8 +133,8 @@ class Cases:
     def _sentence(self, margin: float = 0.15) -> Case:
         return self._typed(self._rng.choice(SUBJECTS) + self._rng.choice(ACTS), CHINESE, margin)
 
-    def _changed(self, change: Callable[[Image.Image], Image.Image]) -> Case:
-        image, text = self._sentence()
+    def _changed(self, change: Callable[[Image.Image], Image.Image], margin: float = 0.15) -> Case:
+        image, text = self._sentence(margin)
         return change(image), text
 
     def _column(self) -> Case:
@@ -154,6 +158,22 @@ class Cases:
                 (x, y, x + rng.randint(1, 3), y + rng.randint(1, 3)), rng.randint(0, 120)
             )
         return ImageOps.expand(image, rng.choice((0, 0, 2)), 0), ""
+
+    def _grainy(self, image: Image.Image) -> Image.Image:
+        shades = np.asarray(image.convert("L")) * self._rng.uniform(0.8, 1)
+        noisy = np.random.default_rng(self._rng.getrandbits(32)).normal(shades, self._rng.uniform(1, 12))
+        return Image.fromarray(noisy.clip(0, 255).astype(np.uint8))
+
+    def _specked(self, image: Image.Image) -> Image.Image:
+        for _ in range(self._rng.choice((1, 3, 30))):
+            x, y = map(self._rng.randrange, image.size)
+            ImageDraw.Draw(image).ellipse((x, y, x + 2, y + 2), "dimgrey")
+        return image
+
+    def _showing_through(self, image: Image.Image) -> Image.Image:
+        back = ImageChops.offset(ImageOps.mirror(image), 0, self._rng.randrange(image.height))
+        both = ImageChops.multiply(image, back.filter(ImageFilter.GaussianBlur(1.5)))
+        return Image.blend(image, both, self._rng.uniform(0.08, 0.25))
 
     def _stamped(self, image: Image.Image) -> Image.Image:
         side, red = 3 * image.height, (230, 30, 40)
