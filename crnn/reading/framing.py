@@ -7,11 +7,10 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from crnn.reading.colour import border_of
-from crnn.reading.normaliser import ink_band, straightened
+from crnn.reading.normaliser import LOOSE, ink_band, straightened
 
 _PITCHES = (0.85, 1.9)  # From one character of a column to the next, in character widths.
 _PADDING = 0.04  # In line heights.
-_LOOSE = 0.6  # Text that fills more of a crop's height is large enough to read.
 
 
 class Framed(NamedTuple):
@@ -51,7 +50,7 @@ class Framed(NamedTuple):
     def closer(self) -> "Framed":
         """The line alone, where the clutter around it kept a loose crop from being trimmed."""
         view = self.straightened(text_only=True) if self.image.width > self.image.height else self
-        return view.straightened() if view.image.height < _LOOSE * self.image.height else self
+        return view.straightened() if view.image.height < LOOSE * self.image.height else self
 
     def turned(self, degrees: int) -> "Framed":
         corners = np.roll([(0, 0), (1, 0), (1, 1), (0, 1)], -degrees // 90, 0)

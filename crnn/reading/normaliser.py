@@ -9,6 +9,7 @@ _WORKING_PIXELS = 60_000  # A larger image is shrunk to look for its ink.
 _TILES = 8  # Across the crop's shorter side.
 _FAINTEST_EDGE, _ABOVE_GRAIN = 8, 2  # In grey levels, and in the strongest step of a quiet tile.
 _CLEAR = 5  # Ink must stand this many times above the grain, or fainter ink may be hidden in it.
+LOOSE = 0.6  # Text that fills more of a crop's height is large enough to read.
 _TEXT_SHARE = 0.3  # Of the most edges that any stretch of a row crosses.
 _FLAT = 0.4  # Edges across over edges down. Below it there are only bars, which do not show a line's height.
 _SMALLEST_TEXT = 6  # Pixels.
@@ -46,6 +47,8 @@ def ink_band(grey: Image.Image, text_only: bool = False) -> np.ndarray | None:
     steps = across + down
     if text_only:
         is_text = _crosses_strokes(across)
+        if is_text.sum(0).max() > LOOSE * len(pixels):
+            return None
         rows = is_text.any(1)
         steps, across, down = steps * is_text, across[rows], down[rows]
     peaks = _tile_peaks(steps, max(4, min(pixels.shape) // _TILES))

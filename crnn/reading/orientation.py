@@ -1,6 +1,7 @@
 """Whether a line that reads poorly is turned or is a column, judged on a short piece of each view."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,14 +37,29 @@ class Attempt(NamedTuple):
 
 @dataclass
 class Line:
-    """An image on its way through the reader. `colours` are those that `image` has lost."""
+    """An image on its way through the reader. `colours` are those that `image` has lost.
+
+    `is_straightened` says whether its first view passes through the normaliser.
+    """
 
     index: int
     image: Image.Image
     colours: Image.Image | None = None
     is_blank: bool = False
+    is_straightened: bool = False
     best: Attempt = field(init=False)
     pieces: list[Attempt] = field(default_factory=list)
+
+    @cached_property
+    def trimmed(self) -> Framed:
+        return Framed.whole(self.image).straightened()
+
+    @cached_property
+    def closer(self) -> Framed:
+        return self.trimmed.closer()
+
+    def first_view(self) -> list[Framed]:
+        return [self.trimmed if self.is_straightened else Framed.whole(self.image)]
 
     def consider(self, attempt: Attempt) -> None:
         """Keep the better. A turned reading is right only if the other is wrong, as with = and Ⅱ."""
@@ -54,13 +70,12 @@ class Line:
             attempt = attempt._replace(decoded=attempt.decoded.discounted(1 - other.confidence))
         self.best = attempt
 
-    def turns(self, second_look: bool, is_upright: bool, is_straightened: bool) -> list[Framed]:
+    def turns(self, second_look: bool, is_upright: bool) -> list[Framed]:
         """The views to try a piece of. Without a second look, a column is still read."""
         first = self.best.view
         if not is_tall(*first.image.size) and (self.best.score() >= _TURNED or not second_look):
             return []
-        if second_look:
-            first = (first if is_straightened else first.straightened()).closer()
+        first = self.closer if second_look else first
         if is_tall(*first.image.size):
             columns = {_COLUMN: first.turned(90), _UNSTACKED: first.unstacked()}
             if second_look:
@@ -80,9 +95,9 @@ class Line:
             views.append(first.turned(270).unstacked()._replace(prior=_UNSTACKED / _COLUMN))
         return [view._replace(prior=view.prior * _TURNED) for view in views]
 
-    def second_views(self, second_look: bool, is_straightened: bool) -> list[Framed]:
+    def second_views(self, second_look: bool) -> list[Framed]:
         piece = max([self.best, *self.pieces], key=Attempt.score)
-        reframed = self.reframed(is_straightened) if second_look else []
+        reframed = self.reframed() if second_look else []
         if piece is self.best:
             return reframed
         # A turned view is trimmed too, so it gains as much over a line that was shown too small.
@@ -92,24 +107,24 @@ class Line:
         is_settled = gain == 1 and reads_well and not piece.view.vertical
         return [piece.view._replace(prior=piece.view.prior * gain), *([] if is_settled else reframed)]
 
-    def reframed(self, is_straightened: bool) -> list[Framed]:
+    def reframed(self) -> list[Framed]:
         """Other views of a doubtful line. If the first was straightened, only for a seal or for clutter."""
         first, length = self.best.view, len(self.best.decoded.chars)
         is_sure = self.best.score() ** length >= _REFRAME_BELOW
         if length > _FEW and is_sure:
             return []
-        if is_straightened:
+        if self.is_straightened:
             faded = self.colours and without_seal(self.colours)
             # Fewer characters would mean that the colour was the text's own.
             views = [Framed.whole(faded).straightened()._replace(least_chars=length)] if faded else []
         else:
-            stretches = [(against_border(self.colours) if self.colours else self.image, 1.0)]
-            stretches += [(self.image, _WIDER)] * (self.image.mode == "L")
-            views = [Framed.whole(image).straightened().padded(stretch) for image, stretch in stretches]
-        trimmed = views[0] if views else first
-        if (closer := trimmed.closer()) is not trimmed:
+            mixed = (
+                Framed.whole(against_border(self.colours)).straightened() if self.colours else self.trimmed
+            )
+            views = [mixed.padded(1), *([self.trimmed.padded(_WIDER)] if self.image.mode == "L" else [])]
+        if self.closer is not self.trimmed:
             # A part of a character must not replace it, as 小 would replace 示.
-            views.append(closer._replace(least_chars=length + 1 if is_sure else closer.least_chars))
+            views.append(self.closer._replace(least_chars=length + 1 if is_sure else 0))
         return [view._replace(prior=_TOO_SMALL) if _shows_larger(view, first) else view for view in views]
 
 

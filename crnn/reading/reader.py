@@ -68,11 +68,13 @@ class Reader:
             for window in _windows(drawn, partial(run, self._load), self.engine.threads):
                 lines = [line for line in window if isinstance(line, Line) and not line.is_blank]
                 read = partial(self._read, run, probe, lines)
-                for line, attempt in read(self._first_view):
+                for line, attempt in read(Line.first_view):
                     line.best = attempt
-                for line, attempt in read(self._turns, in_pieces=True):
+                for line, attempt in read(
+                    lambda line: line.turns(self.second_look, self.is_upright), in_pieces=True
+                ):
                     line.pieces.append(attempt)
-                for line, attempt in read(self._second_views):
+                for line, attempt in read(lambda line: line.second_views(self.second_look)):
                     line.consider(attempt)
                 yield from map(self._result, window)
 
@@ -83,16 +85,6 @@ class Reader:
     @property
     def _straightens(self) -> bool:
         return self.second_look and self.engine.description.preprocess.straighten
-
-    def _first_view(self, line: Line) -> list[Framed]:
-        whole = Framed.whole(line.image)
-        return [whole.straightened() if self._straightens else whole]
-
-    def _turns(self, line: Line) -> list[Framed]:
-        return line.turns(self.second_look, self.is_upright, self._straightens)
-
-    def _second_views(self, line: Line) -> list[Framed]:
-        return line.second_views(self.second_look, self._straightens)
 
     def _read(
         self,
@@ -124,9 +116,9 @@ class Reader:
             log.warning("%s has %d pages, and only the first is read; `crnn ocr` reads them all", name, pages)
         grey = clearest_grey(image) if self._straightens else to_grey(image)
         if image.mode == mode:
-            return Line(index, image, is_blank=is_blank(grey))
+            return Line(index, image, None, is_blank(grey), self._straightens)
         grey.info = image.info
-        return Line(index, grey, image, is_blank(grey))
+        return Line(index, grey, image, is_blank(grey), self._straightens)
 
     def _batches(self, jobs: list[_Job]) -> Iterator[list[_Job]]:
         max_padding = _MAX_PADDING if self.engine.description.spec.family.ignores_padding else 1
