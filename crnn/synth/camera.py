@@ -15,6 +15,7 @@ from crnn.synth.surroundings import add_border, add_dust
 
 # At 32 pixels high, CTC needs a frame for each character and one between doubles.
 _MIN_CHAR_WIDTH = 0.2
+_CONDENSED = (0.45, 0.7)  # Of the usual width.
 _MAX_ANGLE = math.radians(8)
 _MAX_RISE = 1.2  # In text heights. A line that climbs more is too small to read in its upright box.
 _MAX_CLIP = 0.14  # Of the text's height, at the top and at the bottom.
@@ -75,7 +76,10 @@ def crop(ink: Ink, text: str, style: Style, em: int, height: int, rng: Random) -
     seen = (y1 - y0) if corners is None else (corners[3] - corners[1] + corners[5] - corners[7]) / 2
     if seen > 1.5 * em and rng.random() < 0.8:
         height = min(_MOST_ROWS * height, round(height * seen / (1.25 * em)))
-    aspect = (x1 - x0) / seen * math.exp(max(-0.6, min(0.6, rng.gauss(0, style.stretch))))
+    stretch = math.exp(max(-0.6, min(0.6, rng.gauss(0, style.stretch))))
+    if style.condensed and len(text) > 1 and rng.random() < style.condensed:
+        stretch = rng.uniform(*_CONDENSED)
+    aspect = (x1 - x0) / seen * stretch
     crowding = _MIN_CHAR_WIDTH * len(ink.centres) * min(1, 1.3 * em / seen)
     size = (round(height * max(aspect, crowding, 0.3)), height)
     if corners is None:

@@ -19,6 +19,7 @@ class Style:
     slanted: float = 0
     reshaped: float = 0  # Strokes moved within their characters, as another typeface would.
     stretch: float = 0.06  # Standard deviation of the log of the width.
+    condensed: float = 0  # To about half the width, as a receipt's double-height lines are.
     spaced: float = 0
     uneven: float = 0  # Runs of other sizes or baselines.
     half_width: float = 0  # Latin letters squeezed into half an em each, as in SimSun.
@@ -31,6 +32,7 @@ class Style:
     rules: float = 0
     borders: float = 0
     badges: float = 0
+    buttons: float = 0  # A rounded outline around a short text.
     dusty: float = 0
     neighbours: float = 0
     # Camera
@@ -68,7 +70,7 @@ STYLES = {
     "clean": Style(tilted=0.5, tilt=0.04, inverted=0.2, blurred=0.4, noisy=0.5),
     "paper": Style(
         darkness_bias=-1, body_type=4, bolder=0.17, thinner=0.15, rounded=0.06, spread=0.05, jittered=0.04,
-        slanted=0.06, reshaped=0.2, stretch=0.1, spaced=0.12, uneven=0.1, half_width=0.2,
+        slanted=0.06, reshaped=0.2, stretch=0.1, condensed=0.025, spaced=0.12, uneven=0.1, half_width=0.2,
         margin=(-0.02, 0.25), loose=0.14, clipped=0.12, rules=0.22, borders=0.05, dusty=0.1, neighbours=0.17,
         tilted=0.15, rotated=0.05, arched=0.02, bent=0.05,
         coloured=0.08, inverted=0.02, textured=0.1, uneven_light=0.12,
@@ -90,6 +92,7 @@ STYLES = {
     ),
     "screen": Style(
         body_type=4, bolder=0.1, slanted=0.04, reshaped=0.1, stretch=0.04, spaced=0.04, half_width=0.12,
+        condensed=0.01, buttons=0.1,
         margin=(0.02, 0.4), loose=0.3, clipped=0.05, rules=0.15, borders=0.08, neighbours=0.08,
         coloured=0.5, inverted=0.35, textured=0.05, effects=0.05, watermarked=0.03,
         shrunk=0.6, shrunk_to=(0.36, 0.9), compressed=0.3,
@@ -97,6 +100,7 @@ STYLES = {
     "shop": Style(
         darkness_bias=0.9, body_type=1.6, bolder=0.28, thinner=0.06, rounded=0.12, spread=0.2, jittered=0.07,
         slanted=0.13, reshaped=0.35, stretch=0.18, spaced=0.08, uneven=0.1, half_width=0.08, crowded=0.12,
+        condensed=0.02, buttons=0.025,
         margin=(-0.05, 0.12), loose=0.04, clipped=0.3, rules=0.05, borders=0.04, badges=0.03, neighbours=0.08,
         tilted=0.25, rotated=0.02, arched=0.04, bent=0.015,
         coloured=0.85, inverted=0.45, textured=0.4, over_picture=0.08, effects=0.38, faint=0.1,
@@ -107,6 +111,7 @@ STYLES = {
     "photo": Style(
         darkness_bias=0.8, body_type=2, bolder=0.25, rounded=0.1, spread=0.12, jittered=0.03,
         slanted=0.1, reshaped=0.3, stretch=0.22, spaced=0.1, uneven=0.05, half_width=0.1, crowded=0.04,
+        condensed=0.02, buttons=0.01,
         margin=(-0.04, 0.2), loose=0.1, clipped=0.22, rules=0.1, borders=0.04, dusty=0.04, neighbours=0.15,
         tilted=0.75, tilt=0.12, rotated=0.08, arched=0.12, bent=0.07,
         coloured=0.8, inverted=0.45, textured=0.45, effects=0.15, faint=0.05, uneven_light=0.6,

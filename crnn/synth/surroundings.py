@@ -12,6 +12,7 @@ from crnn.alphabet import is_han
 from crnn.synth.glyphs import Font, Ink, glyph
 from crnn.synth.styles import Style
 
+_LONGEST_BUTTON = 12
 _SEALS, _SIDE = 40, 200
 _LEGEND = "某市省区人民政府局委员会科技贸易发展有限责任公司合同财务发票业专用章"
 
@@ -20,6 +21,8 @@ def surround(ink: Ink, text: str, style: Style, em: int, rng: Random) -> Ink:
     if rng.random() < style.badges and 1 < len(text) < 7 and all(map(is_han, text)):
         _put_on_badges(ink, em, rng)
         return ink
+    if style.buttons and len(text) <= _LONGEST_BUTTON and rng.random() < style.buttons:
+        return _on_button(ink, em, rng)
     pitch = min(np.diff(ink.centres), default=0)
     if text.isdigit() and pitch > 0.8 * em and rng.random() < style.rules * 3:
         return _in_boxes(ink, pitch, em, rng)
@@ -66,6 +69,22 @@ def _put_on_badges(ink: Ink, em: int, rng: Random) -> None:
         box = (round(x - reach), round(middle - reach), round(x + reach), round(middle + reach))
         ImageDraw.Draw(shapes).rounded_rectangle(box, reach * rounding, 255 if filled else None, 255, 2)
     ink.canvas[:] = np.abs(np.asarray(shapes, np.int16) - ink.canvas)
+
+
+def _on_button(ink: Ink, em: int, rng: Random) -> Ink:
+    """Inside an outline whose round ends are no brackets, or cut out of its filled shape."""
+    left, top, right, bottom = ink.box
+    wide, high, fill = em * rng.uniform(0.3, 0.9), em * rng.uniform(0.1, 0.45), rng.choice((0, 0, 0, 255))
+    box = tuple(map(round, (left - wide, top - high, right + wide, bottom + high)))
+    radius, shape = (
+        (box[3] - box[1]) / 2 * rng.choice((1, 1, rng.random())),
+        Image.new("L", ink.canvas.shape[::-1]),
+    )
+    ImageDraw.Draw(shape).rounded_rectangle(
+        box, radius, fill, fill or rng.randint(110, 255), rng.randint(1, 4)
+    )
+    canvas = np.abs(np.asarray(shape, np.int16) - ink.canvas).astype(np.uint8)
+    return Ink(canvas, ink.centres, shape.getbbox() or ink.box)
 
 
 def _in_boxes(ink: Ink, pitch: float, em: int, rng: Random) -> Ink:

@@ -16,6 +16,7 @@ from crnn.synth.config import SynthConfig
 from crnn.synth.fonts import find_fonts, label_font
 from crnn.synth.output import render_samples, write_sheet
 from crnn.synth.renderer import Renderer
+from crnn.synth.styles import STYLES, Style
 from crnn.synth.text import TextSampler
 from crnn.synth.words import traditional_only
 from crnn.training.settings import load_config
@@ -61,6 +62,20 @@ def test_centres_lie_on_their_characters():
         image, _, centres = made.line(Random(seed))
         spread = np.asarray(image).std(0)[(centres * image.width).astype(int)]
         assert spread[::2].min() > 2 * spread[1::2].max()
+
+
+def test_a_button_encloses_its_text_and_a_condensed_line_is_narrower(monkeypatch):
+    def lines(**style):
+        monkeypatch.setitem(STYLES, "clean", Style(stretch=0, **style))
+        made = renderer(Alphabet("回"), looks={"clean": 1}, patterns=["回回回回"], vertical=0, blank=0)
+        return [made.line(Random(seed)) for seed in range(20)]
+
+    def pitches(drawn):
+        return [np.diff(line.centres).mean() * line.image.width / line.image.height for line in drawn]
+
+    plain, buttons = lines(), lines(buttons=1)
+    assert 0.45 < np.mean(pitches(lines(condensed=1))) / np.mean(pitches(plain)) < 0.7
+    assert min(line.centres[0] for line in buttons) > np.mean([line.centres[0] for line in plain])
 
 
 def test_a_character_that_no_font_has_is_never_drawn():
