@@ -15,6 +15,7 @@ _ROWS = 8  # At this height, strokes differ from their neighbours and a backgrou
 _NOISE = 20  # Grey levels of spread, so that a faint mix does not pass for a clean one.
 _LEAST_GAIN, _MOST_LOSS = 0.1, 0.7  # In log contrast: over the line, and in any one column.
 _PLAIN_SHARE, _SAME_COLOUR = 0.4, 12
+_PAPER_TINT = 60  # Between its channels. On a stronger colour, ink may be as bright as its background.
 _WORKING_SIDE = 48  # The shorter side at which the colours are sampled.
 _GRAIN = 20.0  # The variance that noise gives any shade. It keeps a plain border from weighing too much.
 _ONE_INK = 0.95  # The correlation above which two mixes show the same thing.
@@ -23,9 +24,9 @@ _ONE_INK = 0.95  # The correlation above which two mixes show the same thing.
 def clearest_grey(image: Image.Image) -> Image.Image:
     """Brightness, or the mix of R, G and B with clearly more contrast between neighbours for its spread.
 
-    A plain background keeps its brightness, since another mix could only hide a mark of another colour.
+    Plain paper keeps its brightness, since another mix could only hide a mark of another colour.
     """
-    if image.mode == "L" or _is_plain(image):
+    if image.mode == "L" or _is_plain(image, _PAPER_TINT):
         return to_grey(image)
     size = [_ROWS * round(side / min(image.size)) for side in image.size]
     small = np.asarray(image.resize(size, Image.Resampling.BILINEAR), np.float32)
@@ -75,7 +76,9 @@ def _small(image: Image.Image) -> Image.Image:
     return image.reduce(max(1, min(image.size) // _WORKING_SIDE))
 
 
-def _is_plain(image: Image.Image) -> bool:
+def _is_plain(image: Image.Image, most_tint: int = 255) -> bool:
     sample = np.asarray(image.resize((24, 12), Image.Resampling.NEAREST), np.int16).reshape(-1, 3).T.copy()
     usual = np.sort(sample)[:, [sample.shape[1] // 2]]
-    return bool((np.abs(sample - usual).max(0) < _SAME_COLOUR).mean() > _PLAIN_SHARE)
+    return bool(
+        np.ptp(usual) <= most_tint and (np.abs(sample - usual).max(0) < _SAME_COLOUR).mean() > _PLAIN_SHARE
+    )

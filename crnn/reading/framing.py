@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
-from crnn.reading.colour import border_of
+from crnn.reading.colour import border_of, clearest_grey
 from crnn.reading.normaliser import LOOSE, ink_band, straightened
 
 _PITCHES = (0.85, 1.9)  # From one character of a column to the next, in character widths.
@@ -41,7 +41,7 @@ class Framed(NamedTuple):
         )
 
     def straightened(self, text_only: bool = False) -> "Framed":
-        if (band := ink_band(self.image.convert("L"), text_only)) is None:
+        if (band := ink_band(clearest_grey(self.image), text_only)) is None:
             return self
         across, down = band[0, -1] - band[0, 0]
         tilt = math.degrees(math.atan2(down, across))
@@ -81,7 +81,7 @@ class Framed(NamedTuple):
             for below in (0.05, 0.45)
             for length in [(bottom - top) / side + above + below]
             for count in range(
-                max(2, int(length / _PITCHES[1])), min(int(length / _PITCHES[0]), len(ink) // 6) + 1
+                max(2, int(length / _PITCHES[1])), min(int(length / _PITCHES[0]), int(length * side) // 6) + 1
             )
         ]
         if not grids:

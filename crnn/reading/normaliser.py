@@ -6,8 +6,8 @@ import numpy as np
 from PIL import Image
 
 _WORKING_PIXELS = 60_000  # A larger image is shrunk to look for its ink.
-_TILES = 8  # Across the crop's shorter side.
-_FAINTEST_EDGE, _ABOVE_GRAIN = 8, 2  # In grey levels, and in the strongest step of a quiet tile.
+_TILES, _QUIET = 8, 16  # Tiles across the shorter side. Even in a tight crop, one in so many holds no ink.
+_FAINTEST_EDGE, _ABOVE_GRAIN = 8, 3  # In grey levels, and in the strongest step of a quiet tile.
 _CLEAR = 5  # Ink must stand this many times above the grain, or fainter ink may be hidden in it.
 LOOSE = 0.6  # Text that fills more of a crop's height is large enough to read.
 _TEXT_SHARE = 0.3  # Of the most edges that any stretch of a row crosses.
@@ -52,7 +52,7 @@ def ink_band(grey: Image.Image, text_only: bool = False) -> np.ndarray | None:
         rows = is_text.any(1)
         steps, across, down = steps * is_text, across[rows], down[rows]
     peaks = _tile_peaks(steps, max(4, min(pixels.shape) // _TILES))
-    grain, strongest = int(peaks[len(peaks) // 4]), int(peaks[-1])
+    grain, strongest = int(peaks[len(peaks) // _QUIET]), int(peaks[-1])
     if _CLEAR * grain > strongest:
         return None
     faintest = min(max(_ABOVE_GRAIN * grain, _FAINTEST_EDGE), strongest // _CLEAR)

@@ -11,6 +11,7 @@ from crnn.decoding.decoder import Decoded
 from crnn.preprocess import is_tall
 from crnn.reading.colour import against_border, without_seal
 from crnn.reading.framing import Framed
+from crnn.reading.normaliser import LOOSE
 
 _PIECE = 4  # Line heights.
 _TURNED = 0.8  # The prior of a turned line, and so the score under which a first reading is poor.
@@ -21,6 +22,7 @@ _TOO_SMALL = 5.0  # A line that was shown too small passes for 一 with confiden
 _STEEP = 25  # Degrees.
 _WIDER = 1.35  # Narrow letters crowd the frames of a grey model. PP-OCR's gain nothing from it.
 _REFRAME_BELOW = 0.8  # In confidence a line.
+_CROWDED = 3  # Frames a character. With fewer, the text may be too small for its points to show.
 _FEW = 2  # So few characters read well by chance, even in a wrong view.
 
 
@@ -102,18 +104,17 @@ class Line:
             return reframed
         # A turned view is trimmed too, so it gains as much over a line that was shown too small.
         gain = max((view.prior for view in reframed), default=1)
-        # Once a turn reads well, another reading only gives the upside-down text another chance.
-        reads_well = piece.decoded.score >= _REFRAME_BELOW and len(piece.decoded.chars) > _FEW
-        is_settled = gain == 1 and reads_well and not piece.view.vertical
-        return [piece.view._replace(prior=piece.view.prior * gain), *([] if is_settled else reframed)]
+        return [piece.view._replace(prior=piece.view.prior * gain), *reframed]
 
     def reframed(self) -> list[Framed]:
         """Other views of a doubtful line. If the first was straightened, only for a seal or for clutter."""
         first, length = self.best.view, len(self.best.decoded.chars)
         is_sure = self.best.score() ** length >= _REFRAME_BELOW
         if length > _FEW and is_sure:
-            return []
-        if self.is_straightened:
+            if np.ptp(self.best.decoded.centres) > _CROWDED * (length - 1):
+                return []
+            views = []
+        elif self.is_straightened:
             faded = self.colours and without_seal(self.colours)
             # Fewer characters would mean that the colour was the text's own.
             views = [Framed.whole(faded).straightened()._replace(least_chars=length)] if faded else []
@@ -122,9 +123,9 @@ class Line:
                 Framed.whole(against_border(self.colours)).straightened() if self.colours else self.trimmed
             )
             views = [mixed.padded(1), *([self.trimmed.padded(_WIDER)] if self.image.mode == "L" else [])]
-        if self.closer is not self.trimmed:
+        if self.closer.image.height < LOOSE * first.image.height:
             # A part of a character must not replace it, as 小 would replace 示.
-            views.append(self.closer._replace(least_chars=length + 1 if is_sure else 0))
+            views.append(self.closer._replace(least_chars=max(length, 2) if is_sure else 0))
         return [view._replace(prior=_TOO_SMALL) if _shows_larger(view, first) else view for view in views]
 
 

@@ -114,7 +114,7 @@ class Reader:
         if (pages := image.info["pages"]) > 1 and not isinstance(source, Image.Image):
             name = source if isinstance(source, str | os.PathLike) else "an image"
             log.warning("%s has %d pages, and only the first is read; `crnn ocr` reads them all", name, pages)
-        grey = clearest_grey(image) if self._straightens else to_grey(image)
+        grey = clearest_grey(image) if self.second_look else to_grey(image)
         if image.mode == mode:
             return Line(index, image, None, is_blank(grey), self._straightens)
         grey.info = image.info

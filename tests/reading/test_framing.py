@@ -142,6 +142,38 @@ def test_a_character_is_neither_levelled_by_one_stroke_nor_cut_to_a_part(recogni
     assert [reading.text for reading in recognizer.read([typed(text, margin) for text in texts])] == texts
 
 
+def in_two_inks(inks, paper, size, margin):
+    font = FONT.font_variant(size=size)
+    image = Image.new("RGB", (len(TEXT) * size + 2 * margin, size + 2 * margin), paper)
+    for start, part, ink in zip((0, 9), (TEXT[:9], TEXT[9:]), inks, strict=True):
+        ImageDraw.Draw(image).text((margin + start * size, image.height / 2), part, ink, font, "lm")
+    return image
+
+
+@pytest.mark.parametrize("margin", [0, 1, 2, 30])
+def test_pale_words_beside_dark_ones_are_not_taken_for_grain(margin):
+    for size in range(16, 34):
+        view = Framed.whole(in_two_inks(("black", "#e0e0e0"), "white", size, margin).convert("L"))
+        assert view.straightened().image.width >= (len(TEXT) - 0.2) * size, size
+
+
+@pytest.mark.parametrize("paper", [(0, 130, 0), (17, 68, 187)])
+def test_a_word_as_bright_as_its_background_is_read_and_never_trimmed(recognizer, paper):
+    images = [in_two_inks(("white", "red"), paper, 36, margin) for margin in (4, 50)]
+    assert [reading.text for reading in recognizer.read(images)] == [TEXT, TEXT]
+    assert Framed.whole(images[1]).straightened().image.width > 36 * len(TEXT)
+
+
+@pytest.mark.parametrize("rule", [0, 2])
+def test_a_number_in_a_loose_crop_keeps_its_point_and_stays_upright(recognizer, rule):
+    rng = np.random.default_rng(0)
+    texts = [f"{rng.uniform(1, 999):.2f}" for _ in range(40)]
+    images = [ImageOps.expand(typed(text, int(rng.integers(35, 65))), (0, rule)) for text in texts]
+    assert [(each.text, round(each.rotation, -1)) for each in recognizer.read(images)] == [
+        (text, 0) for text in texts
+    ]
+
+
 def test_a_steep_line_is_levelled(recognizer):
     readings = recognizer.read([turned(typed(TEXT), degrees) for degrees in (25, -35, 42)])
     assert [(reading.text, round(reading.rotation)) for reading in readings] == [
