@@ -43,7 +43,7 @@ def clearest_grey(image: Image.Image) -> Image.Image:
 
 def without_seal(image: Image.Image) -> Image.Image | None:
     """None unless ink of another colour runs out of a plain crop."""
-    if image.mode == "L" or not _is_plain(image):
+    if image.mode == "L" or _is_grey(image) or not _is_plain(image):
         return None
     faded = against_border(image)
     shades = [np.asarray(grey).ravel() for grey in (_small(faded), to_grey(_small(image)))]
@@ -74,6 +74,11 @@ def against_border(image: Image.Image) -> Image.Image:
 
 def _small(image: Image.Image) -> Image.Image:
     return image.reduce(max(1, min(image.size) // _WORKING_SIDE))
+
+
+def _is_grey(image: Image.Image) -> bool:
+    red, green, blue = (np.asarray(channel, np.int16) for channel in _small(image).split())
+    return bool(max(np.abs(red - green).max(), np.abs(blue - green).max()) < _SAME_COLOUR)
 
 
 def _is_plain(image: Image.Image, most_tint: int = 255) -> bool:
