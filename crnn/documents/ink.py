@@ -54,7 +54,7 @@ def _weights(bands: list[Band]) -> np.ndarray:
 class Ink:
     """A page's ink, turned so that its lines are level. Boxes are (N, 4): left, top, right, bottom."""
 
-    def __init__(self, grey: Image.Image, bands: list[Band]) -> None:
+    def __init__(self, grey: Image.Image, bands: list[Band], least_contrast: float = 0) -> None:
         heights = np.array([band.height for band in bands])
         height = weighted_median(heights, _weights(bands) / heights)  # That of most characters.
         level, self._factor, self._offset = _levelled(
@@ -70,7 +70,8 @@ class Ink:
         faint, ruled = (contrast > _FAINTEST_RULE).view(np.uint8), np.zeros(level.shape, np.uint8)
         self._flat_rules = self._rules(faint, ruled, (self._pixels(_SHORTEST_RULE), 1))
         self._upright_rules = self._rules(faint, ruled, (1, self._pixels(_SHORTEST_UPRIGHT_RULE)))
-        self._ink = (contrast > max(_FAINTEST_RULE, _MARK_CONTRAST * usual_contrast(bands))) & (ruled == 0)
+        least_contrast = max(least_contrast, _FAINTEST_RULE, _MARK_CONTRAST * usual_contrast(bands))
+        self._ink = (contrast > least_contrast) & (ruled == 0)
         self._marks = boxes_of(self._ink)
         self._stray = self._marks[values_at(self._owners, _centres(self._marks)) == 0]
         self._leaders = self._find_leaders()

@@ -69,8 +69,7 @@ def _detected(
         turned = detector(np.ascontiguousarray(np.rot90(pixels, 1 if right.imag > 0 else 3)))
         factor, offset = (1j, grey.width) if right.imag > 0 else (-1j, 1j * grey.height)
         bands = [band.moved(factor, offset) for band in turned] or bands
-    bands = without_watermark(bands, np.asarray(grey)) or bands
-    ink = Ink(grey, bands)
+    ink = Ink(grey, *without_watermark(bands, np.asarray(grey)))
     return [Cut.of(band, right) for band in outside(ink.bands(), taken, pixels.shape)], ink.rules()
 
 

@@ -10,8 +10,8 @@ _SLANTED = np.sin(2 * np.radians(10))
 _LEAST_LENGTH, _LONGEST_SCRAP = 4, 2.5  # In line heights.
 
 
-def without_watermark(bands: list[Band], grey: np.ndarray) -> list[Band]:
-    """On a page that has one, pale scraps go too, and the pale ends of other lines."""
+def without_watermark(bands: list[Band], grey: np.ndarray) -> tuple[list[Band], float]:
+    """On a page that has one, pale scraps and pale ends of lines go too. With the contrast that is pale."""
     direction, faint = direction_of(bands), _PALE * usual_contrast(bands)
     marks = {
         band
@@ -19,12 +19,13 @@ def without_watermark(bands: list[Band], grey: np.ndarray) -> list[Band]:
         if band.contrast < faint and abs(((band.direction / direction) ** 2).imag) > _SLANTED
     }
     if not any(band.length > _LEAST_LENGTH * band.height for band in marks) and len(marks) < 3:
-        return bands
-    return [
+        return bands, 0
+    kept = [
         _trimmed(band, grey, faint)
         for band in bands
         if band not in marks and (band.contrast >= faint or band.length > _LONGEST_SCRAP * band.height)
     ]
+    return kept or bands, faint
 
 
 def _trimmed(band: Band, grey: np.ndarray, faint: float) -> Band:

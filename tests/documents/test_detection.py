@@ -59,7 +59,9 @@ def test_a_watermark_is_left_out_and_the_lines_that_touch_it_are_not(reader):
     pale = mark.rotate(30, Image.Resampling.BICUBIC, fillcolor=255).point(
         lambda level: 175 + level * 80 // 255
     )
-    assert texts(reader, page_of(None, *rows(LINES, 90), page=pale)) == LINES
+    assert texts(reader, page_of(None, *rows(LINES, 90), page=pale.copy())) == LINES
+    stopped = [text + stop for text, stop in zip(LINES, "，。、", strict=True)]
+    assert texts(reader, page_of(None, *rows(stopped, 90), page=pale)) == stopped
 
 
 def test_a_line_that_runs_into_a_slanted_one_is_scored_and_cut_apart_from_it():
