@@ -14,7 +14,7 @@ from crnn.reading.framing import Framed
 from crnn.reading.normaliser import LOOSE
 
 _PIECE = 4  # Line heights.
-_TURNED = 0.8  # The prior of a turned line, and so the score under which a first reading is poor.
+_TURNED = 0.8  # The prior of a short turned line, and so the score under which a first reading is poor.
 # A tall crop is a narrow character, a column or a sideways line. A model may read characters on their side
 # too, and then reads each of these backwards in another's view, so the likelier view wins a tie.
 _COLUMN, _OTHER_SIDE, _UNSTACKED = 1.1, 1.06, 1.05
@@ -74,8 +74,9 @@ class Line:
 
     def turns(self, second_look: bool, is_upright: bool) -> list[Framed]:
         """The views to try a piece of. Without a second look, a column is still read."""
-        first = self.best.view
-        if not is_tall(*first.image.size) and (self.best.score() >= _TURNED or not second_look):
+        # A score counts by the character, but a long line is no less likely to be turned than a short one.
+        first, turned = self.best.view, _TURNED ** (_PIECE / max(_PIECE, len(self.best.decoded.chars)))
+        if not is_tall(*first.image.size) and (self.best.score() >= turned or not second_look):
             return []
         first = self.closer if second_look else first
         if is_tall(*first.image.size):
@@ -95,7 +96,7 @@ class Line:
         ]
         if is_wide:  # A column that lies on its side. A model knows few of the rarer characters that way.
             views.append(first.turned(270).unstacked()._replace(prior=_UNSTACKED / _COLUMN))
-        return [view._replace(prior=view.prior * _TURNED) for view in views]
+        return [view._replace(prior=view.prior * turned) for view in views]
 
     def second_views(self, second_look: bool) -> list[Framed]:
         piece = max([self.best, *self.pieces], key=Attempt.score)
