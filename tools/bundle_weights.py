@@ -1,4 +1,4 @@
-"""Store a checkpoint as the bundled model: its weights alone in float16, and the graph that reads them."""
+"""Store checkpoints' mean as the bundled model: its weights in float16, and the graph that reads them."""
 
 import argparse
 from dataclasses import replace
@@ -8,7 +8,7 @@ from crnn.data.sources import open_source
 from crnn.decoding.confidence import fit_calibration
 from crnn.decoding.language_model import DEFAULT_WEIGHT
 from crnn.evaluation.metrics import fold
-from crnn.models.checkpoint import load_checkpoint, save_checkpoint
+from crnn.models.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from crnn.models.description import UNCALIBRATED, Calibration, Decoding
 from crnn.models.locate import BUNDLED_FILE
 from crnn.models.native.bundle import write_graph
@@ -19,12 +19,24 @@ from crnn.training.export import rendered_lines
 MAX_BYTES, CALIBRATION_LINES = 12_000_000, 1200
 
 
-def calibration_on(checkpoint: str, lists: list[str]) -> Calibration:
+def mean_of(names: list[str]) -> Checkpoint:
+    """Points along one run, which read real lines better together than the last does alone."""
+    *earlier, last = map(load_checkpoint, names)
+    kinds = {(each.description.spec, each.description.alphabet.chars) for each in (*earlier, last)}
+    if len(kinds) > 1:
+        raise SystemExit("the checkpoints differ in their network or alphabet")
+    for count, each in enumerate(earlier, 2):
+        weights = each.network.state_dict()
+        for name, tensor in last.network.state_dict().items():
+            if tensor.is_floating_point():
+                tensor.lerp_(weights[name], 1 / count)
+    return last
+
+
+def calibration_on(checkpoint: Checkpoint, lists: list[str]) -> Calibration:
     """Each list counts with about as many lines. A line is right if it is so with `--fold`."""
-    loaded = load_checkpoint(checkpoint)
-    recognizer = Recognizer(
-        TorchEngine(loaded.description, loaded.network), Decoding(DEFAULT_WEIGHT), {"second_look": True}
-    )
+    engine = TorchEngine(checkpoint.description, checkpoint.network)
+    recognizer = Recognizer(engine, Decoding(DEFAULT_WEIGHT), {"second_look": True})
     outcomes = []
     for source in map(open_source, lists):
         rows = range(0, len(source), len(source) // CALIBRATION_LINES + 1)
@@ -33,8 +45,7 @@ def calibration_on(checkpoint: str, lists: list[str]) -> Calibration:
     return fit_calibration(outcomes)
 
 
-def store_weights(name: str, calibration: Calibration) -> None:
-    checkpoint = load_checkpoint(name)
+def store_weights(checkpoint: Checkpoint, calibration: Calibration) -> None:
     weights = checkpoint.network.half().state_dict()
     if not all(tensor.isfinite().all() for tensor in weights.values()):
         raise SystemExit("some weights are too large for float16")
@@ -44,14 +55,15 @@ def store_weights(name: str, calibration: Calibration) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("checkpoint", nargs="?", help="without one, only the graph is written again")
+    parser.add_argument("checkpoints", nargs="*", help="with none, only the graph is written again")
     parser.add_argument("--float", action="store_true", help="read in float32, not in int8")
     parser.add_argument("--calibrate", nargs="+", metavar="LIST", help="labelled lines to fit confidence on")
     args = parser.parse_args()
-    if args.checkpoint:
-        calibration = calibration_on(args.checkpoint, args.calibrate) if args.calibrate else UNCALIBRATED
+    if args.checkpoints:
+        checkpoint = mean_of(args.checkpoints)
+        calibration = calibration_on(checkpoint, args.calibrate) if args.calibrate else UNCALIBRATED
         print(f"calibration: {calibration}")
-        store_weights(args.checkpoint, calibration)
+        store_weights(checkpoint, calibration)
     gap = write_graph(BUNDLED_FILE, BUNDLED_GRAPH, not args.float, rendered_lines)
     for file in (BUNDLED_FILE, BUNDLED_GRAPH):
         print(f"{file}: {file.stat().st_size:,} bytes")
