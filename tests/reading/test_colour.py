@@ -19,7 +19,7 @@ def over_a_picture(ink):
     """The picture's greys pass through the ink's own brightness."""
     mask = Image.eval(typed(TEXT, 2), lambda shade: 255 - shade)
     shade = Image.new("RGB", (1, 1), ink).convert("L").getpixel((0, 0))
-    knots = np.random.default_rng(0).normal(shade, 45, (3, 24)).clip(0, 255).astype(np.uint8)
+    knots = np.random.default_rng(0).normal(shade, 45, (5, 48)).clip(0, 255).astype(np.uint8)
     picture = Image.fromarray(knots).resize(mask.size, Image.Resampling.BICUBIC).convert("RGB")
     return Image.composite(Image.new("RGB", mask.size, ink), picture, mask)
 

@@ -14,9 +14,10 @@ SIDE = 190
 
 
 @pytest.fixture(scope="module")
-def one_pass(tmp_path_factory):
+def rereading(tmp_path_factory):
+    """As a model that was not trained on normalised crops is read."""
     loaded, path = load_checkpoint("pretrained"), tmp_path_factory.mktemp("seals") / "model.pt"
-    preprocess = replace(loaded.description.preprocess, straighten=True)
+    preprocess = replace(loaded.description.preprocess, straighten=False)
     save_checkpoint(path, replace(loaded.description, preprocess=preprocess), loaded.network.state_dict())
     return Recognizer.load(path, device="cpu")
 
@@ -36,22 +37,23 @@ def sealed(text, colour, rng):
 
 
 @pytest.mark.parametrize("colour", [(230, 0, 20), (0, 20, 230)])
-def test_a_line_under_a_bold_seal_is_read_by_its_colour(one_pass, colour):
-    rng = Random(0)
+@pytest.mark.parametrize("fixture", ["recognizer", "rereading"])
+def test_a_line_under_a_bold_seal_is_read_by_its_colour(request, fixture, colour):
+    recognizer, rng = request.getfixturevalue(fixture), Random(0)
     lines = [sealed(text, colour, rng) for text in TEXTS]
     in_colour, in_grey = (
-        sum(reading.text == text for reading, text in zip(one_pass.read(images), TEXTS, strict=True))
+        sum(reading.text == text for reading, text in zip(recognizer.read(images), TEXTS, strict=True))
         for images in (lines, [line.convert("L") for line in lines])
     )
     assert in_colour >= 10 and in_grey <= 7
 
 
-def test_coloured_text_that_is_hard_to_read_is_not_dropped_as_a_seal(one_pass):
+def test_coloured_text_that_is_hard_to_read_is_not_dropped_as_a_seal(recognizer):
     price = ImageOps.colorize(typed("鑫懿曦", 0).filter(ImageFilter.GaussianBlur(3.5)), "red", "white")
     line = Image.new("RGB", (300, price.height), "white")
     line.paste(typed("今日特价", 0).reduce(2), (20, 10))
     line.paste(price, (110, 0))
-    faded, reading = one_pass.read([without_seal(line), line])
+    faded, reading = recognizer.read([without_seal(line), line])
     assert faded.text == "今日特价" and faded.confidence > 0.8
     assert len(reading.text) > 4 and reading.confidence < 0.5
 
