@@ -17,6 +17,7 @@ from crnn.models.network import Network
 from crnn.training.characters import with_character_lines
 from crnn.training.config import Config
 from crnn.training.finetune import starting_model
+from crnn.training.fit_decoding import with_fitted_decoding
 from crnn.training.folder import store_config
 from crnn.training.input.batches import GPU_ROOM, Batch, Pools, max_pool_lines
 from crnn.training.input.datasets import DatasetOpener
@@ -25,7 +26,7 @@ from crnn.training.ranks import Ranks
 from crnn.training.schedule import Position, Schedule
 from crnn.training.stepper import Stepper
 from crnn.training.teacher import with_teachers_labels
-from crnn.training.validation import Selector, Validation, score_batch, validate, with_fitted_decoding
+from crnn.training.validation import Selector, Validation, score_batch, validate
 
 log = logging.getLogger(__name__)
 

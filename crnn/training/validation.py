@@ -1,4 +1,4 @@
-"""What validation decides: the scores, a fine-tune's decoding, and which weights become best.pt.
+"""What validation decides: the scores, and which weights become best.pt.
 
 The blend (WiSE-FT) takes back much of what was forgotten or learnt by rote, and little of what was gained.
 """
@@ -7,7 +7,7 @@ import copy
 import logging
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from random import Random
 from typing import NamedTuple
 
@@ -15,23 +15,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from crnn.alphabet import is_han
 from crnn.data.index import require_few_lost
 from crnn.data.skips import Skip
 from crnn.data.sources import Source
-from crnn.decoding.confidence import fit_calibration, plain_form
 from crnn.decoding.decoder import Decoder
-from crnn.decoding.language_model import DEFAULT_WEIGHT
 from crnn.decoding.scores import Scores
 from crnn.evaluation.metrics import Score
 from crnn.evaluation.outcomes import Outcome, read_source
-from crnn.models.description import UNCALIBRATED, Description
+from crnn.models.description import Description
 from crnn.models.network import Network
 from crnn.reading.engines.with_torch import TorchEngine
 from crnn.reading.reader import Reader
 from crnn.training.config import Config
 from crnn.training.input.batches import Batch
-from crnn.training.input.datasets import Datasets
 from crnn.training.ranks import Ranks
 from crnn.training.schedule import Position
 
@@ -41,8 +37,6 @@ _TOLERATED_ERRORS = 1.25
 
 _SHOWN_MISTAKES = 3
 _SCORED_FRAMES = 600  # More would cost a CPU as much as a step.
-_LM_WEIGHTS = (DEFAULT_WEIGHT, 0.6, 1.2, 0.3, 0.0)  # A tie goes to the first.
-_MAX_TRIED_LINES = 1000  # Of a validation set.
 
 
 class Validation(NamedTuple):
@@ -165,31 +159,3 @@ def holds_up(blend: Iterable[Score], tuned: Iterable[Score]) -> bool:
 
 def _scores(results: Results) -> list[Score]:
     return [result.score for result in results.values()]
-
-
-def with_fitted_decoding(
-    model: Description, network: Network, datasets: Datasets, ranks: Ranks
-) -> Description:
-    """The network reads each line once. Its scores choose the LM's weight, and then the calibration."""
-    reader = Reader(TorchEngine(model, network.eval()), Decoder(model.alphabet))
-    raw = replace(model.decoding, calibration=UNCALIBRATED)
-    decoders = [Decoder(model.alphabet, replace(raw, weight=weight)) for weight in _LM_WEIGHTS]
-    metrics = np.zeros((len(decoders), 2))
-    outcomes: list[list[tuple[float, bool]]] = [[] for _ in decoders]
-    for name, (source, rows) in datasets.validation.items():
-        own = rows[:: len(rows) // _MAX_TRIED_LINES + 1][ranks.rank :: ranks.count]
-        scores = [Score() for _ in decoders]
-        for line in read_source(reader, source, own, probe=lambda _, scores, __: scores.plausible()):
-            is_chinese = any(map(is_han, line.label))
-            for decoder, score, seen in zip(decoders, scores, outcomes, strict=True) if line.probed else ():
-                text = "".join((decoded := decoder(line.probed)).chars)
-                score.add(line.label, text)
-                if name in datasets.model_labelled:  # Agreeing with a model is not being right.
-                    continue
-                is_right = plain_form(text, is_chinese) == plain_form(line.label, is_chinese)
-                seen.append((decoded.confidence, is_right))
-        totals = (sum(parts, Score()) for parts in zip(*ranks.gather(scores), strict=True))
-        metrics += [(total.accuracy, total.ned) for total in totals]
-    best = max(range(len(_LM_WEIGHTS)), key=lambda place: tuple(metrics[place]))
-    calibration = fit_calibration([each for part in ranks.gather(outcomes[best]) for each in part])
-    return replace(model, decoding=replace(raw, weight=_LM_WEIGHTS[best], calibration=calibration))

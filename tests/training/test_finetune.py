@@ -1,6 +1,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -9,10 +10,10 @@ from crnn.data.sources import open_source
 from crnn.decoding.ngrams import count_grams
 from crnn.models.description import Decoding
 from crnn.reading.engines.with_onnx import OnnxEngine
+from crnn.training.fit_decoding import best_beyond_chance, with_fitted_decoding
 from crnn.training.ranks import Ranks
 from crnn.training.run import Run
 from crnn.training.settings import load_config
-from crnn.training.validation import with_fitted_decoding
 
 
 def test_new_characters_are_added_and_replay_keeps_the_old_ones(
@@ -133,3 +134,24 @@ def test_a_language_model_that_misleads_gets_no_weight(trained, small_run, tmp_p
     run.stepper.network.head.weight.data *= 0.35  # So that every frame is in some doubt.
     misled = replace(run.model, decoding=Decoding(1, count_grams(["中文识别" * 999], {})))
     assert with_fitted_decoding(misled, run.stepper.network, run.datasets, run.ranks).decoding.weight == 0
+
+
+@pytest.mark.parametrize(
+    ("decoding", "weight"),
+    [(Decoding(), 0.9), (Decoding(0.45), 0.45), (Decoding(0, calibration=(0.7, 0.1)), 0)],
+)
+def test_lines_that_show_no_difference_leave_the_language_models_weight(
+    trained, small_run, tmp_path, decoding, weight
+):
+    words = [*small_run, f"finetune.checkpoint={trained}", "train.val_lines=2", f"output={tmp_path}"]
+    run = Run(load_config(None, words), Ranks(torch.device("cpu")), resume=False)
+    model = replace(run.model, decoding=decoding)
+    assert with_fitted_decoding(model, run.stepper.network, run.datasets, run.ranks).decoding.weight == weight
+
+
+@pytest.mark.parametrize(
+    ("better", "worse", "chosen"), [(0, 0, 0), (2, 0, 0), (3, 0, 1), (12, 9, 0), (20, 9, 1), (0, 9, 0)]
+)
+def test_another_weight_must_gain_beyond_chance(better, worse, chosen):
+    edits = [[1, 0, 1]] * better + [[0, 2, 1]] * worse + [[1, 1, 1]] * 100
+    assert best_beyond_chance(np.array(edits)) == chosen
