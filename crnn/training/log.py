@@ -124,7 +124,7 @@ class RunLog:
     def validation(self, at: Position, verdict: Verdict, seconds: float, model_labelled: set[str]) -> None:
         results, notes = verdict.results, "  (the blend)" * verdict.is_blend + "  (best)" * verdict.is_best
         rates = {}
-        for name, (score, samples, unreadable) in results.items():
+        for name, (score, _, samples, unreadable) in results.items():
             exact = _exact(name in model_labelled)
             rates[name] = {key.replace("accuracy", exact): rate for key, rate in score.rates().items()}
             log.info("step %d  %s: %s%s", at.step, name, str(score).replace("accuracy", exact), notes)

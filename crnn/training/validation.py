@@ -34,15 +34,20 @@ from crnn.training.schedule import Position
 log = logging.getLogger(__name__)
 
 _TOLERATED_ERRORS = 1.25
+_NEGLIGIBLE_SOFT_ERROR = 0.01
 
 _SHOWN_MISTAKES = 3
 _SCORED_FRAMES = 600  # More would cost a CPU as much as a step.
 
 
 class Validation(NamedTuple):
-    """`mistakes` are a few of the lines read wrongly, and other ones whenever the score changes."""
+    """`mistakes` are a few of the lines read wrongly, and other ones whenever the score changes.
+
+    `soft_error` is the share of wrong lines, where a right one counts 1 minus its confidence.
+    """
 
     score: Score
+    soft_error: float
     mistakes: list[Outcome]
     unreadable: list[Skip]
 
@@ -52,19 +57,21 @@ def validate(
 ) -> Validation:
     """Each line is read by one rank. The network is left in eval mode."""
     reader = Reader(TorchEngine(model, network.eval()), Decoder(model.alphabet, model.decoding))
-    score, unreadable = Score(), []
+    score, confidence, unreadable = Score(), 0.0, []
     mistakes: list[Outcome] = []
     for outcome in read_source(reader, source, rows[ranks.rank :: ranks.count]):
         score.add(outcome.label, outcome.text, readable=outcome.error is None)
+        confidence += outcome.is_exact * outcome.confidence
         if outcome.error:
             unreadable.append(Skip(source.locate(outcome.row), "unreadable in validation", outcome.error))
         elif not outcome.is_exact:
             mistakes.append(outcome)
-    parts = ranks.gather((score, unreadable))
-    if unreadable := [skip for _, skips in parts for skip in skips]:
+    parts = ranks.gather((score, confidence, unreadable))
+    if unreadable := [skip for *_, skips in parts for skip in skips]:
         require_few_lost(source, len(unreadable), len(rows), unreadable[0])
     return Validation(
-        sum((part for part, _ in parts), Score()),
+        sum((part for part, _, _ in parts), Score()),
+        1 - sum(part for _, part, _ in parts) / max(1, len(rows)),
         Random(score.edits).sample(mistakes, min(_SHOWN_MISTAKES, len(mistakes))),
         unreadable,
     )
@@ -133,7 +140,7 @@ class Selector:
             return tuned, results
         blend = blended(tuned, self.start, self.config.finetune.blend, self.new_classes)
         blend_results = self.validate(blend)
-        if holds_up(_scores(blend_results), _scores(results)):
+        if holds_up(blend_results.values(), results.values()):
             return blend, blend_results
         log.info("step %d  the blend with the starting weights reads worse, and is left out", step)
         return tuned, results
@@ -151,10 +158,16 @@ def blended(tuned: Network, start: dict[str, Tensor], share: float, new_classes:
     return network
 
 
-def holds_up(blend: Iterable[Score], tuned: Iterable[Score]) -> bool:
-    """A network that has moved far from its start does not mix with it. Any one set can show that."""
-    pairs = zip(blend, tuned, strict=True)
-    return all(1 - mixed.ned <= _TOLERATED_ERRORS * (1 - plain.ned) for mixed, plain in pairs)
+def holds_up(blend: Iterable[Validation], tuned: Iterable[Validation]) -> bool:
+    """A network that has moved far from its start does not mix with it. Any one set can show that.
+
+    On a few lines, the confidence shows it before the errors do.
+    """
+    return all(
+        1 - mixed.score.ned <= _TOLERATED_ERRORS * (1 - plain.score.ned)
+        and mixed.soft_error <= _TOLERATED_ERRORS * plain.soft_error + _NEGLIGIBLE_SOFT_ERROR
+        for mixed, plain in zip(blend, tuned, strict=True)
+    )
 
 
 def _scores(results: Results) -> list[Score]:

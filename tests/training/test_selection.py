@@ -4,7 +4,7 @@ import torch
 
 from crnn.evaluation.metrics import Score
 from crnn.models.checkpoint import load_checkpoint, with_alphabet
-from crnn.training.validation import holds_up
+from crnn.training.validation import Validation, holds_up
 
 SHORT = ["finetune.replay=0", "finetune.blend=0.25", "train.val_every=1000"]
 
@@ -60,7 +60,15 @@ def test_a_resumed_run_blends_with_the_same_start(
 
 def test_a_gain_on_one_set_does_not_hide_a_loss_on_another():
     def scores(*neds):
-        return [Score(lines=100, similarity=100 * ned) for ned in neds]
+        return [Validation(Score(lines=100, similarity=100 * ned), 0.3, [], []) for ned in neds]
 
     assert holds_up(scores(0.994, 0.83), scores(0.995, 0.8))
     assert not holds_up(scores(0.94, 0.9), scores(0.995, 0.8))
+
+
+def test_a_blend_that_is_right_on_a_few_lines_but_unsure_is_left_out():
+    def all_right(soft_error):
+        return [Validation(Score(lines=25, exact=25, similarity=25), soft_error, [], [])]
+
+    assert holds_up(all_right(0.008), all_right(0.002))
+    assert not holds_up(all_right(0.12), all_right(0.02))
