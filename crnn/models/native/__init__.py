@@ -30,8 +30,7 @@ class Native(Family):
     ignores_padding = True
     max_training_pixels = 6 * 2**20  # The backward pass keeps about 0.4 kB a pixel.
     finetune_defaults = {
-        "train.lr": 1.5e-3,
-        "finetune.freeze_early": 0.3,
+        "train.lr": 4e-4,
         "finetune.blend": 0.45,
         "data.pool": 64,
         "data.equal_pixels": True,

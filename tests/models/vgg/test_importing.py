@@ -204,4 +204,4 @@ def test_the_cautious_rate_follows_the_checkpoint_however_it_is_named(saved, alp
         == 2e-4
     )
     assert rate("finetune", *keys, "train.lr=0.5") == rate(str(tmp_path / "own.yaml"), *keys) == 0.5
-    assert rate("finetune") == 1.5e-3
+    assert rate("finetune") == 4e-4
