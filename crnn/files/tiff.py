@@ -9,6 +9,7 @@ _TAG = ExifTags.Base
 _THUMBNAIL_OR_MASK = 0b101  # Bits of NewSubfileType.
 _THUMBNAIL = 2  # A value of the older SubfileType.
 _NO_UNIT = 1
+_MAX_DAMAGED_IN_A_ROW = 1000
 
 
 def page_frames(image: Image.Image) -> list[int]:
@@ -16,18 +17,21 @@ def page_frames(image: Image.Image) -> list[int]:
     if image.format != "TIFF" or not getattr(image, "is_animated", False):
         return [image.tell()]
     tiff: Any = image
-    current, pages = image.tell(), []
+    current, pages, damaged = image.tell(), [], 0
     for frame in count():
         try:
             seek(image, frame)
             kind, older_kind = tiff.tag_v2.get(_TAG.NewSubfileType, 0), tiff.tag_v2.get(_TAG.SubfileType)
             if not (kind & _THUMBNAIL_OR_MASK or older_kind == _THUMBNAIL):
                 pages.append(frame)
+            damaged = 0
         except EOFError:
             break
         except Exception:  # On a damaged file, Pillow raises nearly every built-in error.
             pages.append(frame)
-            if image.tell() != frame:  # The chain of frames is broken here.
+            damaged += 1
+            if damaged == _MAX_DAMAGED_IN_A_ROW:  # Past a break in the chain of frames, every seek fails.
+                del pages[1 - damaged :]
                 break
     seek(image, current)
     return pages or list(range(frame))

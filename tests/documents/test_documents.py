@@ -2,6 +2,7 @@
 
 import base64
 import io
+import struct
 import zlib
 from random import Random
 
@@ -197,6 +198,20 @@ def test_a_tiffs_bad_page_costs_no_other():
         assert first.size == second.size == PAGE.size and "page 3: the image is damaged" in str(third)
     first, second, third = pages_of(tiff((PAGE, {}), (PAGE, {339: 6}), (PAGE, {})))
     assert first.size == third.size == PAGE.size and "page 2" in str(second)
+    good, bad = (PAGE, {}), (PAGE, {339: 6})
+    pages = pages_of(tiff(good, bad, bad, good, bad))
+    assert [isinstance(page, CrnnError) for page in pages] == [False, True, True, False, True]
+
+
+def test_a_tiff_whose_chain_of_frames_leads_nowhere_has_one_damaged_page():
+    def entry(tag, value):
+        return struct.pack("<HHQQ", tag, 4, 1, value)
+
+    tags = {256: 8, 257: 8, 258: 8, 262: 1, 273: 16, 279: 64}
+    header = b"II" + struct.pack("<HHHQ", 43, 8, 0, 80)  # A BigTIFF, whose offsets can pass any file's end.
+    frame = struct.pack("<Q", len(tags)) + b"".join(map(entry, tags, tags.values()))
+    first, second = pages_of(header + bytes(64) + frame + struct.pack("<Q", 2**63))
+    assert first.size == (8, 8) and "page 2" in str(second)
 
 
 def test_a_folders_documents_are_read_with_a_checkpoint_given_by_its_path(tmp_path):
